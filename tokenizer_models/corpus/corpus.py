@@ -1,0 +1,267 @@
+"""A corpus: distinct pretokens with their counts."""
+
+import hashlib
+import html
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from operator import mul
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+
+from tokenizer_models.corpus.counting import count_documents
+from tokenizer_models.corpus.counts_file import CountsFile, read_counts, write_counts
+from tokenizer_models.corpus.given_counts import checked_counts, without_specials
+from tokenizer_models.corpus.packed import Packed, pack
+from tokenizer_models.corpus.patterns import (
+    DEFAULT_PATTERN,
+    checked_specials,
+    pattern_name,
+    pattern_text,
+)
+from tokenizer_models.corpus.readers import Document, list_files, read_documents
+from tokenizer_models.errors import InputError
+from tokenizer_models.files import PathLike
+
+MAX_BYTES = 2**53  # up to here, every token count is exact in a float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Pretokens, most frequent first and then by bytes, with their counts. Make one with a `from_` method."""
+
+    pretokens: tuple[bytes, ...]
+    counts: np.ndarray
+    pattern: str | None
+    specials: tuple[str, ...]
+    _whole: "Corpus | None" = None
+
+    @classmethod
+    def from_files(
+        cls,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        pattern: str | None = DEFAULT_PATTERN,
+        specials: str | Iterable[str] = (),
+        encoding: str = "utf-8-sig",
+        text_field: str = "text",
+        executor: Executor | None = None,
+        threads: int | None = None,
+    ) -> "Corpus":
+        """Count files and folders: text, JSON Lines (`.jsonl`, `.ndjson`) or `.parquet`, plain or `.gz`.
+
+        A text file is one document, and so is the `text_field` of each record. Large input is counted
+        on `threads` cores (all, by default), or on `executor`.
+        """
+        files = list_files(paths)
+        documents = (document for path in files for document in read_documents(path, encoding, text_field))
+        return cls._from_documents(documents, pattern, specials, executor, threads)
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: str | Iterable[str],
+        *,
+        pattern: str | None = DEFAULT_PATTERN,
+        specials: str | Iterable[str] = (),
+        executor: Executor | None = None,
+        threads: int | None = None,
+    ) -> "Corpus":
+        """Count strings, each one document. An iterator is read once, and is not held in memory."""
+        return cls._from_documents(_as_documents(texts), pattern, specials, executor, threads)
+
+    @classmethod
+    def from_gutenberg(cls, *numbers: int, **options: Any) -> "Corpus":
+        """Count Project Gutenberg books, by number, without the licence text around them.
+
+        `mirror` and `cache` go to `gutenberg.fetch`, and the other options to `from_files`.
+        """
+        from tokenizer_models.corpus.gutenberg import fetch
+
+        source = {name: options.pop(name) for name in ("mirror", "cache") if name in options}
+        return cls.from_files([fetch(number, **source) for number in numbers], **options)
+
+    @classmethod
+    def from_counts(
+        cls,
+        counts: Mapping[str, int] | Mapping[bytes, int] | PathLike,
+        *,
+        pattern: str | EllipsisType | None = ...,
+        specials: str | Iterable[str] = (),
+    ) -> "Corpus":
+        """Take pretokens that are already counted: a mapping, or the path of a counts file.
+
+        `pattern` is the one that cut them. Left out, it is the one that the file records, or else the
+        default. `specials` are added to any that the file records.
+        """
+        if isinstance(counts, str | os.PathLike):
+            source, given = str(counts), read_counts(Path(counts).expanduser())
+        elif hasattr(counts, "items"):
+            source, given = "counts", CountsFile(counts if isinstance(counts, dict) else dict(counts.items()))
+        else:
+            raise InputError(f"counts must be a mapping or a counts file's path, not {type(counts).__name__}")
+        known = pattern_text(given.pattern if given.recorded else DEFAULT_PATTERN)
+        text = known if isinstance(pattern, EllipsisType) else pattern_text(pattern)
+        if given.recorded and text != known:
+            raise InputError(
+                f"{source} was counted with the pattern {pattern_name(known)!r}, not {pattern_name(text)!r}. "
+                "Leave out --pattern, or count the text again"
+            )
+        specials = checked_specials((*given.specials, *checked_specials(specials)))
+        tally = without_specials(checked_counts(given.counts, source, given.recorded), text, specials)
+        return cls._from_tally(tally, text, specials)
+
+    @classmethod
+    def _from_documents(
+        cls,
+        documents: Iterable[Document],
+        pattern: str | None,
+        specials: str | Iterable[str],
+        executor: Executor | None,
+        threads: int | None,
+    ) -> "Corpus":
+        pattern, specials = pattern_text(pattern), checked_specials(specials)
+        tally = count_documents(documents, pattern, specials, executor, threads)
+        return cls._from_tally(tally, pattern, specials)
+
+    @classmethod
+    def _from_tally(cls, tally: dict[bytes, int], pattern: str | None, specials: tuple[str, ...]) -> "Corpus":
+        if not tally:
+            raise InputError(
+                "the corpus is empty: it has no text" + " besides special tokens" * bool(specials)
+            )
+        if sum(map(mul, map(len, tally), tally.values())) > MAX_BYTES:
+            raise InputError(
+                "the corpus stands for more than the limit of 2**53 bytes; scale its counts down"
+            )
+        pretokens = sorted(tally)
+        counts = np.fromiter(map(tally.__getitem__, pretokens), np.int64, len(pretokens))
+        order = np.argsort(-counts, kind="stable")
+        return cls(tuple(map(pretokens.__getitem__, order.tolist())), counts[order], pattern, specials)
+
+    def save(self, path: PathLike) -> None:
+        """Write a counts file, gzipped if its name ends in `.gz`."""
+        write_counts(Path(path).expanduser(), self.to_dict(), self.pattern, self.specials)
+
+    def to_dict(self) -> dict[bytes, int]:
+        """Each pretoken's count."""
+        return dict(zip(self.pretokens, self.counts.tolist(), strict=True))
+
+    def top(self, n: int) -> "Corpus":
+        """The n most frequent pretokens, ties going by bytes."""
+        if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+            raise InputError(f"top must be a positive integer, not {n!r}")
+        if n >= len(self):
+            return self
+        return Corpus(self.pretokens[:n], self.counts[:n], self.pattern, self.specials, self.whole)
+
+    @property
+    def whole(self) -> "Corpus":
+        """The corpus before any `top`."""
+        return self if self._whole is None else self._whole
+
+    @property
+    def coverage(self) -> float:
+        """The share of the whole corpus's pretoken occurrences that this one holds."""
+        return int(self.counts.sum()) / int(self.whole.counts.sum())
+
+    @cached_property
+    def packed(self) -> Packed:
+        """The pretokens as arrays."""
+        return pack(self.pretokens)
+
+    @cached_property
+    def total_bytes(self) -> int:
+        """The length of the text that was counted."""
+        return int(np.diff(self.packed.starts) @ self.counts)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """SHA-256 of the pretokens and their counts."""
+        digest = hashlib.sha256(len(self).to_bytes(8, "little"))
+        for array in (self.packed.starts.astype("<i8"), self.counts.astype("<i8"), self.packed.text):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def __len__(self) -> int:
+        return len(self.pretokens)
+
+    def __add__(self, other: "Corpus") -> "Corpus":
+        if not isinstance(other, Corpus):
+            return NotImplemented
+        if self.pattern != other.pattern:
+            names = f"{pattern_name(self.pattern)!r} and {pattern_name(other.pattern)!r}"
+            raise InputError(f"cannot add corpora with different patterns: {names}")
+        if self.specials != other.specials:
+            raise InputError(
+                f"cannot add corpora with different specials: {self.specials} and {other.specials}"
+            )
+        tally = Counter(self.to_dict())
+        tally.update(other.to_dict())
+        return self._from_tally(tally, self.pattern, self.specials)
+
+    def __radd__(self, other: int) -> "Corpus":
+        """Lets `sum(corpora)` start from 0."""
+        return self if other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Corpus):
+            return NotImplemented
+        same = (self.pattern, self.specials, self.pretokens) == (
+            other.pattern,
+            other.specials,
+            other.pretokens,
+        )
+        return same and np.array_equal(self.counts, other.counts)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Corpus, (self.pretokens, self.counts, self.pattern, self.specials, self._whole)
+
+    def __repr__(self) -> str:
+        return f"Corpus({self._summary()})"
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><td><code style='white-space:pre'>{html.escape(_shown(pretoken))}</code></td>"
+            f"<td>{count:,}</td></tr>"
+            for pretoken, count in zip(self.pretokens[:10], self.counts[:10].tolist(), strict=True)
+        )
+        return (
+            f"<p><b>Corpus</b>: {html.escape(self._summary())}</p>"
+            f"<table><tr><th>pretoken</th><th>count</th></tr>{rows}</table>"
+        )
+
+    def _summary(self) -> str:
+        parts = [
+            f"{len(self):,} distinct pretokens",
+            f"{int(self.counts.sum()):,} in all",
+            f"{self.total_bytes:,} bytes",
+            f"pattern {pattern_name(self.pattern)!r}",
+        ]
+        if self.specials:
+            parts.append(f"specials {list(self.specials)}")
+        if self._whole is not None:
+            parts.append(f"covering {self.coverage:.2%} of the whole")
+        return ", ".join(parts)
+
+
+def _shown(pretoken: bytes) -> str:
+    return repr(pretoken[:60].decode("utf-8", "replace")) + "…" * (len(pretoken) > 60)
+
+
+def _as_documents(texts: str | Iterable[str]) -> Iterator[Document]:
+    for text in [texts] if isinstance(texts, str | bytes) or not isinstance(texts, Iterable) else texts:
+        if not isinstance(text, str):
+            hint = "; use Corpus.from_files for paths" if isinstance(text, os.PathLike) else ""
+            raise InputError(f"each text must be a str, not {type(text).__name__}{hint}")
+        yield (text,)
