@@ -1,0 +1,164 @@
+"""A problem: a corpus, a budget of slots, and the candidates that may fill them."""
+
+import html
+import os
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+from tokenizer_models.corpus import Corpus
+from tokenizer_models.errors import InputError
+from tokenizer_models.lattice.build import build_lattice, tree_lattice
+from tokenizer_models.lattice.lattice import Lattice
+from tokenizer_models.tokenizer import NgramTable, Tokenizer, load
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Choose at most `vocab_size` ids, bytes and specials included, to spell `corpus` in the fewest tokens.
+
+    A candidate is a substring of a pretoken that occurs at least `min_count` times and is at most
+    `max_token_bytes` long. `force` and `forbid` list tokens, as text or bytes. `extend` is a tokenizer, or its
+    folder, whose tokens are forced and keep their ids. `reduce` leaves out dominated candidates, which keeps the
+    optimum unless you add constraints or an objective of your own.
+    """
+
+    corpus: Corpus
+    vocab_size: int
+    _: KW_ONLY
+    min_count: int = 1
+    max_token_bytes: int | None = None
+    min_ngram_count: int | None = None
+    force: Iterable[str | bytes] = ()
+    forbid: Iterable[str | bytes] = ()
+    extend: Any = None
+    reduce: bool = False
+    forced: tuple[bytes, ...] = field(init=False)
+    forbidden: tuple[bytes, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.corpus, Corpus):
+            raise InputError(
+                f"Expected a Corpus, not {type(self.corpus).__name__}: "
+                "make one with Corpus.from_files, from_texts or from_counts."
+            )
+        for name in ("vocab_size", "min_count", "max_token_bytes", "min_ngram_count"):
+            if getattr(self, name) is not None or name in ("vocab_size", "min_count"):
+                object.__setattr__(self, name, whole_number(name, getattr(self, name)))
+        extend = load(self.extend) if isinstance(self.extend, str | os.PathLike) else self.extend
+        force, forbid = _as_bytes("force", self.force), _as_bytes("forbid", self.forbid)
+        forced = tuple(token for token in dict.fromkeys([*self._inherited(extend), *force]) if len(token) > 1)
+        values = {"extend": extend, "force": force, "forbid": forbid, "forced": forced, "forbidden": forbid}
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+        self._check_budget()
+
+    @property
+    def specials(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*(self.extend.specials if self.extend else ()), *self.corpus.specials]))
+
+    @property
+    def slots(self) -> int:
+        """K: how many learnt tokens, forced ones included, the vocabulary may hold."""
+        return self.vocab_size - 256 - len(self.specials)
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        """Every occurrence of every candidate."""
+        filters = (self.min_count, self.max_token_bytes)
+        return build_lattice(self.corpus, *filters, self.forced, self.forbidden, self.reduce)
+
+    @cached_property
+    def ngrams(self) -> NgramTable:
+        """ToaST's n-gram table."""
+        if self.extend is not None and self.extend.ngrams is not None and self.min_ngram_count is None:
+            return self.extend.ngrams
+        return NgramTable.from_corpus(self.corpus, self.min_ngram_count)
+
+    @cached_property
+    def tree_lattice(self) -> Lattice:
+        """The occurrences that are nodes of their pretoken's split tree."""
+        lattice = self.lattice  # first, since it refuses what is too large
+        return tree_lattice(lattice, *self.ngrams.tree_edges(self.corpus.packed))
+
+    def lattice_for(self, rule: str) -> Lattice:
+        """The edges that the inference rule can use."""
+        return self.tree_lattice if rule == "split-tree" else self.lattice
+
+    def tokenizer(self, tokens: Iterable[bytes], rule: str) -> Tokenizer:
+        """The tokenizer of the forced tokens and `tokens`, with this problem's pattern, specials and table."""
+        ngrams = self.ngrams if rule == "split-tree" else None
+        learnt = sorted({*tokens, *self.forced}, key=lambda token: (len(token), token))
+        if self.extend is None:
+            return Tokenizer(learnt, rule, self.corpus.pattern, self.specials, ngrams=ngrams)
+        inherited = set(self.extend.tokens)
+        return self.extend.with_rule(rule, ngrams=ngrams).extended([t for t in learnt if t not in inherited])
+
+    def summary(self) -> dict[str, str]:
+        """What defines the problem, as labelled lines."""
+        longest = f"at most {self.max_token_bytes} bytes long" if self.max_token_bytes else "of any length"
+        return {
+            "corpus": repr(self.corpus),
+            "vocabulary": f"{self.vocab_size:,} ids = 256 bytes + {self.slots:,} slots "
+            f"+ {len(self.specials)} specials",
+            "candidates": f"substrings {longest}, with {self.min_count:,} or more occurrences"
+            + (", less the dominated ones" if self.reduce else ""),
+            "constraints": f"{len(self.forced):,} forced, {len(self.forbidden):,} forbidden",
+        }
+
+    def __repr__(self) -> str:
+        return f"Problem({self.corpus!r}, vocab_size={self.vocab_size})"
+
+    def _repr_html_(self) -> str:
+        return html_table("Problem", self.summary())
+
+    def _inherited(self, extend: Any) -> tuple[bytes, ...]:
+        if extend is None:
+            return ()
+        if not isinstance(extend, Tokenizer):
+            raise InputError(f"extend takes a Tokenizer or its folder, not {type(extend).__name__}.")
+        if extend.pattern != self.corpus.pattern:
+            raise InputError("The tokenizer to extend has another pattern than the corpus: count with its pattern.")
+        if new := [special for special in self.corpus.specials if special not in extend.specials]:
+            raise InputError(f"The tokenizer to extend lacks the corpus's special token {new[0]!r}.")
+        return tuple(extend.tokens)
+
+    def _check_budget(self) -> None:
+        if single := [token for token in self.forbidden if len(token) == 1]:
+            raise InputError(f"The single byte {single[0]!r} is in every vocabulary and cannot be forbidden.")
+        if both := sorted(set(self.forced) & set(self.forbidden)):
+            raise InputError(f"The token {both[0]!r} is both forced and forbidden.")
+        if self.slots < len(self.forced):
+            raise InputError(
+                f"vocab_size {self.vocab_size} is too small: the minimum is "
+                f"{self.vocab_size - self.slots + len(self.forced)} (256 bytes, {len(self.specials)} special "
+                f"tokens and {len(self.forced)} forced tokens)."
+            )
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """`value` as an int, or an error that names the argument."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        minimum = "256" if name == "vocab_size" else least
+        raise InputError(f"{name} must be a whole number, with a minimum of {minimum}, not {value!r}.")
+    return int(value)
+
+
+def html_table(title: str, lines: dict[str, str]) -> str:
+    """A notebook summary in which every value stays text."""
+    cell = '<{0} style="text-align:left">{1}</{0}>'.format
+    rows = "".join(f"<tr>{cell('th', name)}{cell('td', html.escape(text))}</tr>" for name, text in lines.items())
+    return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>{rows}</table>'
+
+
+def _as_bytes(name: str, tokens: Iterable[str | bytes]) -> tuple[bytes, ...]:
+    listed = [tokens] if isinstance(tokens, str | bytes) else list(tokens or ())
+    for token in listed:
+        if not isinstance(token, str | bytes) or not token:
+            raise InputError(f"{name} takes tokens as non-empty text or bytes, not {token!r}.")
+    try:
+        return tuple(sorted({token.encode() if isinstance(token, str) else token for token in listed}))
+    except UnicodeEncodeError as error:
+        raise InputError(f"A token in {name} holds a lone surrogate: {error.object!r}.") from None
