@@ -1,0 +1,59 @@
+"""Runs an inference rule's kernel over pretokens, and remembers the recent ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from itertools import pairwise
+from operator import iadd
+
+import numpy as np
+
+from tokenizer_models.corpus.packed import Packed, pack
+from tokenizer_models.tokenizer import rules
+from tokenizer_models.tokenizer.split_tree import NgramTable, top_nodes
+from tokenizer_models.tokenizer.trie import build_trie, empty_table, kernel_input
+
+REMEMBERED_BYTES = 1 << 20
+
+
+class Encoder:
+    """Pretokens to ids. `merges` has rows (left, right, merged)."""
+
+    def __init__(
+        self, rule: str, ids: Mapping[bytes, int], merges: Sequence[Sequence[int]], ngrams: NgramTable | None
+    ) -> None:
+        self._kernel: Callable[..., None]
+        self._tables: tuple[np.ndarray, ...]
+        if rule == "merges":
+            self._kernel, self._tables = rules.ranked_merges, (empty_table(2 * len(merges)),)
+            rules.fill_merge_table(self._tables[0], np.array(merges, np.int64).reshape(-1, 3))
+        else:
+            trie = build_trie(pack(list(ids)), np.fromiter(ids.values(), np.int64), 3 * len(ids))
+            if ngrams is None:
+                self._kernel, self._tables = rules.greedy if rule == "greedy" else rules.shortest, (trie,)
+            else:
+                self._kernel, self._tables = top_nodes, (*ngrams.tries, trie)
+        self._known: dict[str, tuple[int, ...]] = {}
+        self._known_bytes = 0
+
+    def run(self, pretokens: Packed) -> tuple[np.ndarray, np.ndarray]:
+        """(ids, first): pretoken w becomes ids[first[w]:first[w + 1]]."""
+        text, starts = kernel_input(pretokens)
+        longest = len(text) if len(text) < 1024 else int(np.diff(starts).max())
+        ids, first = np.empty(len(text), np.int32), np.zeros(len(starts), np.int64)
+        self._kernel(*self._tables, text, starts, ids, first, np.empty((4, 2 * longest + 2), np.int64))
+        return ids[: first[-1]], first
+
+    def encode(self, pretokens: list[str]) -> list[int]:
+        """The ids of all `pretokens` in turn. Escaped surrogates stand for bytes that are not UTF-8."""
+        known = self._known
+        if missing := set(pretokens).difference(known):
+            packed = pack([pretoken.encode("utf-8", "surrogateescape") for pretoken in missing])
+            ids, first = self.run(packed)
+            flat = tuple(ids.tolist())
+            known.update(zip(missing, [flat[a:b] for a, b in pairwise(first.tolist())], strict=True))
+            self._known_bytes += len(packed.text)
+            if (
+                self._known_bytes > REMEMBERED_BYTES
+            ):  # replaced, not cleared: another thread may be reading it
+                self._known, self._known_bytes = {}, 0
+        return reduce(iadd, map(known.__getitem__, pretokens), [])

@@ -1,0 +1,136 @@
+"""A tokenizer's folder: writing its files, and reading them back with checks."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tokenizer_models.corpus.packed import Packed
+from tokenizer_models.errors import InputError
+from tokenizer_models.files import PathLike
+from tokenizer_models.tokenizer.alphabet import spell, unspell
+from tokenizer_models.tokenizer.huggingface import compact_json, huggingface_files
+from tokenizer_models.tokenizer.split_tree import NgramTable
+from tokenizer_models.tokenizer.tokenizer import Tokenizer
+
+FORMAT, VERSION = "tokenizer-models vocabulary", 1
+_OTHER_FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "merges.txt",
+    "ngrams.bin",
+    "no-tokenizer-json.txt",
+)
+_NGRAM = np.dtype([("length", "<u4"), ("last_byte", "u1"), ("count", "<i8")])
+
+
+def saved_files(tokenizer: Tokenizer) -> dict[str, bytes | None]:
+    files: dict[str, bytes] = {}
+    try:
+        files.update(huggingface_files(tokenizer))
+    except InputError as refusal:
+        files["no-tokenizer-json.txt"] = f"This folder has no tokenizer.json: {refusal}\n".encode()
+    if tokenizer.merges is not None:
+        names = [spell(token) for token in tokenizer.vocabulary]
+        lines = [f"{names[left]} {names[right]}\n" for left, right in tokenizer.merges]
+        files["merges.txt"] = "".join(["#version: 0.2\n", *lines]).encode()
+    if tokenizer.ngrams is not None:
+        files["ngrams.bin"] = _ngram_records(tokenizer.ngrams)
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "rule": tokenizer.rule,
+        "pattern": tokenizer.pattern,
+        "specials": tokenizer.specials,
+        "first_special": tokenizer.first_special,
+        "reserved": tokenizer.reserved,
+        "min_ngram_count": None if tokenizer.ngrams is None else tokenizer.ngrams.min_count,
+        "siblings": {
+            name: _digest(files[name]) for name in ("tokenizer.json", "ngrams.bin") if name in files
+        },
+        "tokens": [spell(token) for token in tokenizer.tokens],
+        "merges": tokenizer.merges,
+    }
+    record["checksum"] = _digest(compact_json(record))
+    return {**dict.fromkeys(_OTHER_FILES), **files, "vocabulary.json": compact_json(record)}
+
+
+def load(folder: PathLike) -> Tokenizer:
+    """The tokenizer saved in `folder`. A damaged or edited one is an InputError."""
+    folder = Path(folder)
+    path = folder / "vocabulary.json"
+    if not path.is_file():
+        raise InputError(f"{folder} is not a folder with a saved tokenizer: it has no vocabulary.json")
+    try:
+        return _from_record(json.loads(path.read_bytes()), folder)
+    except (InputError, OSError) as error:
+        raise InputError(f"cannot load {path}: {error}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
+        raise InputError(f"cannot load {path}: it is damaged ({type(error).__name__}: {error})") from None
+
+
+def _from_record(record: Any, folder: Path) -> Tokenizer:
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise InputError("it was not written by tokenizer-models")
+    if record["version"] != VERSION:
+        raise InputError(f"its format version is {record['version']!r:.20}, and this release reads {VERSION}")
+    if record.pop("checksum") != _digest(compact_json(record)):
+        raise InputError(
+            "it was damaged or edited after it was saved (its checksum differs). "
+            "Restore it; to change a vocabulary, build a new Tokenizer and save that"
+        )
+    exported = folder / "tokenizer.json"
+    if exported.exists() and not _same_json(exported.read_bytes(), record["siblings"].get(exported.name)):
+        raise InputError(
+            f"{exported} is not the one saved with it, so the two may disagree. Restore or remove it"
+        )
+    ngrams = None
+    if record["min_ngram_count"] is not None:
+        content = (folder / "ngrams.bin").read_bytes()
+        if _digest(content) != record["siblings"]["ngrams.bin"]:
+            raise InputError("ngrams.bin is damaged or belongs to another tokenizer (its checksum differs)")
+        ngrams = _ngram_table(content, record["min_ngram_count"])
+    parts = ("rule", "pattern", "specials", "merges", "reserved", "first_special")
+    tokens = [unspell(token) for token in record["tokens"]]
+    return Tokenizer(tokens, ngrams=ngrams, **{name: record[name] for name in parts})
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _same_json(content: bytes, digest: str | None) -> bool:
+    """Whether `content` has this digest, white space aside."""
+    try:
+        return _digest(content) == digest or _digest(compact_json(json.loads(content))) == digest
+    except ValueError:
+        return False
+
+
+def _ngram_records(table: NgramTable) -> bytes:
+    """In lexicographic order an n-gram, less its last byte, is a prefix of the one before: store only that byte."""
+    text, starts = table.ngrams
+    records = np.empty(len(table), _NGRAM)
+    records["length"], records["last_byte"], records["count"] = (
+        np.diff(starts),
+        text[starts[1:] - 1],
+        table.counts,
+    )
+    return records.tobytes()
+
+
+def _ngram_table(content: bytes, min_count: int) -> NgramTable:
+    records = np.frombuffer(content, _NGRAM)
+    lengths, counts = records["length"].astype(np.int64), records["count"].astype(np.int64)
+    if (lengths < 1).any() or (np.diff(lengths, prepend=0) > 1).any() or (counts < 1).any():
+        raise InputError("ngrams.bin does not hold an n-gram table")
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    text = np.empty(starts[-1], np.uint8)
+    rows, last_bytes = np.arange(len(lengths)), records["last_byte"]
+    for column in range(lengths.max(initial=0)):
+        ends_here = lengths[rows] == column + 1
+        text[starts[rows] + column] = last_bytes[rows[ends_here]][np.cumsum(ends_here) - 1]
+        rows = rows[~ends_here]
+    return NgramTable(Packed(text, starts), counts, min_count)
