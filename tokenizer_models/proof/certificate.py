@@ -1,0 +1,91 @@
+"""What a result claims, and the integer multipliers that prove it.
+
+Write x for a vocabulary, as a 0/1 vector over the candidates. Each multiplier charges some paths of a pretoken,
+and adds to a polynomial Q(x) that refunds at least that charge whenever x can take the path. So
+
+    scale * tokens(x) >= (sum over pretokens of the cheapest charged path) - Q(x),
+
+and a bound follows from the most that Q can be within the budget.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+NO_PRETOKEN = -1
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The vocabularies that a bound speaks of, and the corpus that they are measured on."""
+
+    rule: str
+    pattern: str | None
+    specials: tuple[str, ...]
+    vocab_size: int
+    min_count: int
+    max_token_bytes: int | None
+    min_ngram_count: int | None
+    forced: tuple[bytes, ...]
+    forbidden: tuple[bytes, ...]
+    pretokens: int  # the figures cover this many of the most frequent pretokens
+    coverage: float  # their share of all pretoken occurrences
+    fingerprint: str
+    user_constraints: bool = False
+
+
+class Term(NamedTuple):
+    """An event on a few tokens: bit i of `cells` is set if it holds where token j is selected as bit j of i says.
+
+    Q gains `weight` times the event's indicator. A path of `pretoken` is charged `weight` if the event holds for
+    every selection that has the tokens that the path needs and lacks those that it excludes. With NO_PRETOKEN
+    nothing is charged.
+    """
+
+    pretoken: int
+    tokens: tuple[bytes, ...]
+    cells: int
+    weight: int
+
+
+class Cycle(NamedTuple):
+    """Link i joins token i to the next, round the cycle; an odd number of links are marked as `differ`.
+
+    No selection makes exactly the marked links differ, so Q may gain `weight` times (the number of links that
+    are not as marked, less one).
+    """
+
+    tokens: tuple[bytes, ...]
+    differ: tuple[bool, ...]
+    weight: int
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """Multipliers, in units of 1 / `scale` tokens, for the vocabularies that obey `decisions`.
+
+    A row (pretoken, tail, head, use, block) of `edges` charges `use` to that edge, for `use` * x_t in Q, and,
+    under the greedy rule, `block` to each shorter edge from the same tail, for `block` * (1 - x_t). `steps` holds,
+    for each byte of the packed pretokens, the rise in node potential across it, or is empty. Where the potential
+    rises along a token edge by more than its count * scale and the blocks on it, the excess is a further `use`.
+    """
+
+    scale: int
+    steps: np.ndarray
+    edges: np.ndarray = field(default_factory=lambda: np.zeros((0, 5), np.int64))
+    terms: tuple[Term, ...] = ()
+    cycles: tuple[Cycle, ...] = ()
+    decisions: tuple[tuple[bytes, bool], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """Leaves whose decisions, read in order, form a full binary tree; `bound` is the least of their bounds."""
+
+    bound: int
+    reduced: bool  # whether dominated candidates are left out
+    leaves: tuple[Leaf, ...]
+
+    def __repr__(self) -> str:
+        return f"Certificate(bound={self.bound}, leaves={len(self.leaves)})"

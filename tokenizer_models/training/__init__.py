@@ -1,0 +1,1 @@
+"""Runs: `train`, `solve` and their results."""
