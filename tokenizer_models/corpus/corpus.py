@@ -51,14 +51,15 @@ class Corpus:
         pattern: str | None = DEFAULT_PATTERN,
         specials: str | Iterable[str] = (),
         encoding: str = "utf-8-sig",
-        text_field: str = "text",
+        text_field: str | None = None,
         executor: Executor | None = None,
         threads: int | None = None,
     ) -> "Corpus":
         """Count files and folders: text, JSON Lines (`.jsonl`, `.ndjson`) or `.parquet`, plain or `.gz`.
 
-        A text file is one document, and so is the `text_field` of each record. Large input is counted
-        on `threads` cores (all, by default), or on `executor`.
+        A text file is one document, and so is the `text_field` ("text" by default) of each record. Naming
+        a field makes `.json` files JSON Lines too. Large input is counted on `threads` cores (all, by
+        default), or on `executor`.
         """
         files = list_files(paths)
         documents = (document for path in files for document in read_documents(path, encoding, text_field))
@@ -79,7 +80,7 @@ class Corpus:
 
     @classmethod
     def from_gutenberg(cls, *numbers: int, **options: Any) -> "Corpus":
-        """Count Project Gutenberg books, by number, without the licence text around them.
+        """Count Project Gutenberg books, by number. Each is downloaded once, and counted whole.
 
         `mirror` and `cache` go to `gutenberg.fetch`, and the other options to `from_files`.
         """
@@ -102,7 +103,7 @@ class Corpus:
         default. `specials` are added to any that the file records.
         """
         if isinstance(counts, str | os.PathLike):
-            source, given = str(counts), read_counts(Path(counts).expanduser())
+            source, given = str(counts), read_counts(Path(os.path.expanduser(counts)))
         elif hasattr(counts, "items"):
             source, given = "counts", CountsFile(counts if isinstance(counts, dict) else dict(counts.items()))
         else:
@@ -141,14 +142,14 @@ class Corpus:
             raise InputError(
                 "the corpus stands for more than the limit of 2**53 bytes; scale its counts down"
             )
-        pretokens = sorted(tally)
-        counts = np.fromiter(map(tally.__getitem__, pretokens), np.int64, len(pretokens))
-        order = np.argsort(-counts, kind="stable")
+        pretokens, counts = list(tally), np.fromiter(tally.values(), np.int64, len(tally))
+        order = np.array(sorted(range(len(tally)), key=pretokens.__getitem__))
+        order = order[np.argsort(-counts[order], kind="stable")]
         return cls(tuple(map(pretokens.__getitem__, order.tolist())), counts[order], pattern, specials)
 
     def save(self, path: PathLike) -> None:
         """Write a counts file, gzipped if its name ends in `.gz`."""
-        write_counts(Path(path).expanduser(), self.to_dict(), self.pattern, self.specials)
+        write_counts(Path(os.path.expanduser(path)), self.to_dict(), self.pattern, self.specials)
 
     def to_dict(self) -> dict[bytes, int]:
         """Each pretoken's count."""

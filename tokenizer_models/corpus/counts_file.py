@@ -33,7 +33,10 @@ def write_counts(
         "counts": {key.decode("utf-8", "surrogateescape"): count for key, count in counts.items()},
     }
     data = json.dumps(content, ensure_ascii=False, indent=0).encode("utf-8", "backslashreplace") + b"\n"
-    write_file(path, gzip.compress(data, 4, mtime=0) if path.suffix.lower() == ".gz" else data)
+    try:
+        write_file(path, gzip.compress(data, 4, mtime=0) if path.suffix.lower() == ".gz" else data)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -53,8 +53,13 @@ def pattern_text(pattern: str | None) -> str | None:
             f"unknown pattern {pattern!r}: {hint}The names are {', '.join(names)}. "
             f"To use it as a regex, write (?:{pattern})"
         )
-    _compiled(pattern)
+    compiled(pattern)
     return pattern
+
+
+def is_named(pattern: str | None) -> bool:
+    """Whether this is the text of one of `PATTERNS`."""
+    return pattern in _NAMES
 
 
 def pattern_name(pattern: str | None) -> str:
@@ -63,35 +68,43 @@ def pattern_name(pattern: str | None) -> str:
 
 
 @lru_cache(maxsize=32)
-def _compiled(pattern: str) -> "regex.Pattern[str]":
+def compiled(pattern: str) -> "regex.Pattern[str]":
+    """A regex's text compiled, or an InputError."""
     try:
-        compiled = regex.compile(pattern)
+        finder = regex.compile(pattern)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
         raise InputError(f"pattern {pattern!r} is not a valid regex: {error}") from None
-    if compiled.flags & regex.REVERSE:
+    if finder.flags & regex.REVERSE:
         raise InputError(f"pattern {pattern!r} searches backwards; remove its (?r) flag")
-    return compiled
+    return finder
 
 
-def split(text: str, pattern: str | None) -> list[str]:
-    r"""Cut text into pretokens, which join to give it back. `pattern` is a regex's text.
+@lru_cache
+def _with_shortcut(pattern: str) -> "regex.Pattern[str]":
+    """Every named pattern takes a plain ASCII word whole, and trying that first is much quicker."""
+    return regex.compile(r" ?[A-Z]?[a-z]{1,32}+(?=[\x00-&(-@])|" + pattern)
+
+
+def split(text: str, pattern: str | None, start: int = 0) -> list[str]:
+    r"""Cut `text[start:]` into pretokens, which join to give it back. `pattern` is a regex's text.
 
     split("ab, c", r"\w+") -> ["ab", ", ", "c"]
     """
     if pattern is None:
-        return [text] if text else []
-    compiled = _compiled(pattern)
+        return [text[start:]] if start < len(text) else []
     if pattern in _NAMES:
-        return compiled.findall(text)
-    pretokens, done = [], 0
-    for match in compiled.finditer(text):
-        start, end = match.span()
-        if start > done:
-            pretokens.append(text[done:start])
-            done = start
-        if end > done:
-            pretokens.append(text[done:end])
-            done = end
+        return _with_shortcut(pattern).findall(text, start, concurrent=False)
+    finder = compiled(pattern)
+    if not finder.groups and r"\K" not in pattern:
+        matches = finder.findall(text, start)
+        if sum(map(len, matches)) == len(text) - start:
+            return list(filter(None, matches))
+    pretokens, done = [], start
+    for match in finder.finditer(text, start):
+        for edge in match.span():
+            if edge > done:
+                pretokens.append(text[done:edge])
+                done = edge
     if done < len(text):
         pretokens.append(text[done:])
     return pretokens

@@ -8,7 +8,6 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from tokenizer_models.errors import InputError
@@ -24,8 +23,10 @@ def list_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not isinstance(given, str | os.PathLike) or given == "":
             raise InputError(f"expected the path of a file or folder, not {given!r:.60}")
-        path = Path(given).expanduser()
+        path = Path(os.path.expanduser(given))
         with reading(path):
+            if "\0" in str(path) or ("\n" in str(path) and not os.path.exists(path)):
+                raise InputError(f"{str(path)!r:.60} is not a path; use Corpus.from_texts for text")
             path.stat()
             files += _files_under(path, ()) if path.is_dir() else [path]
     return files
@@ -34,7 +35,7 @@ def list_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 def _files_under(folder: Path, parents: tuple[Path, ...]) -> Iterator[Path]:
     if folder.resolve() in parents:  # a link to a folder that is being read
         return
-    for path in sorted(folder.glob("[!.]*") if os.listdir(folder) else ()):
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
         yield from _files_under(path, (*parents, folder.resolve())) if path.is_dir() else [path]
 
 
@@ -51,13 +52,14 @@ def open_bytes(path: Path) -> io.BufferedIOBase:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def read_documents(path: Path, encoding: str, text_field: str) -> Iterator[Document]:
+def read_documents(path: Path, encoding: str, text_field: str | None) -> Iterator[Document]:
     """One document for each record of JSON Lines or Parquet; any other file is one document."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    field = "text" if text_field is None else text_field
     if suffix == ".parquet":
-        yield from ((text,) for text in _parquet_texts(path, text_field))
-    elif suffix in (".jsonl", ".ndjson"):
-        yield from ((text,) for text in _json_texts(path, encoding, text_field))
+        yield from ((text,) for text in _parquet_texts(path, field))
+    elif suffix in (".jsonl", ".ndjson") or (suffix == ".json" and text_field is not None):
+        yield from ((text,) for text in _json_texts(path, encoding, field))
     else:
         yield _blocks(path, encoding)
 
@@ -74,6 +76,8 @@ def _blocks(path: Path, encoding: str) -> Iterator[str]:
                 offset += len(data)
                 yield decoder.decode(data)
             yield decoder.decode(b"", final=True)
+            if rest := decoder.getstate()[0]:  # utf-8-sig would drop the start of a byte order mark
+                raise UnicodeDecodeError(encoding, rest, 0, len(rest), "unexpected end of data")
         except UnicodeError as error:
             start = 0  # a UTF-16 file without a byte order mark fails with no position
             if isinstance(error, UnicodeDecodeError):
@@ -98,7 +102,7 @@ def _lines(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def _json_texts(path: Path, encoding: str, field: str) -> Iterator[str]:
-    for number, line in zip(count(1), _lines(_blocks(path, encoding))):
+    for number, line in enumerate(_lines(_blocks(path, encoding)), 1):
         if not line or line.isspace():
             continue
         try:
@@ -112,6 +116,10 @@ def _json_texts(path: Path, encoding: str, field: str) -> Iterator[str]:
         if field not in record:
             raise _no_field(f"{path}, line {number}", field, list(record))
         if isinstance(text := record[field], str):
+            try:
+                text.encode()
+            except UnicodeEncodeError:
+                raise InputError(f"{path}, line {number}: the text holds a lone surrogate") from None
             yield text
         elif text is not None:
             raise InputError(f"{path}, line {number}: field {field!r} holds {type(text).__name__}, not text")
