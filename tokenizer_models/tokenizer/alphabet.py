@@ -8,9 +8,9 @@ ALPHABET = "".join(chr(256 + _OTHERS.index(byte) if byte in _OTHERS else byte) f
 _BYTES = codecs.charmap_build(ALPHABET)
 
 
-def spell(token: bytes) -> str:
+def spell(token: bytes, alphabet: str = ALPHABET) -> str:
     """b" a\\n" -> "ĠaĊ"."""
-    return codecs.charmap_decode(token, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(token, "strict", alphabet)[0]  # type: ignore[arg-type]
 
 
 def unspell(spelling: str) -> bytes:

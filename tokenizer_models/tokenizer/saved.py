@@ -31,7 +31,7 @@ def saved_files(tokenizer: Tokenizer) -> dict[str, bytes | None]:
     try:
         files.update(huggingface_files(tokenizer))
     except InputError as refusal:
-        files["no-tokenizer-json.txt"] = f"This folder has no tokenizer.json: {refusal}\n".encode()
+        files["no-tokenizer-json.txt"] = f"This folder has no tokenizer.json: {refusal}.\n".encode()
     if tokenizer.merges is not None:
         names = [spell(token) for token in tokenizer.vocabulary]
         lines = [f"{names[left]} {names[right]}\n" for left, right in tokenizer.merges]

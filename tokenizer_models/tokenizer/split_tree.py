@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tokenizer_models.corpus import Corpus
 
 BYTES_PER_DEFAULT_COUNT = 10_000_000
+MAX_PRETOKEN_BYTES = 2048  # the n-grams of one pretoken can fill its length cubed, over 6, in bytes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +41,11 @@ class NgramTable:
             min_count = 2 + whole.total_bytes // BYTES_PER_DEFAULT_COUNT
         if min_count < 1:
             raise InputError(f"min_ngram_count must be at least 1, not {min_count}")
+        if (longest := np.diff(whole.packed.starts).max()) > MAX_PRETOKEN_BYTES:
+            raise InputError(
+                f"the corpus has a pretoken of {longest:,} bytes, and the limit for counting n-grams is "
+                f"{MAX_PRETOKEN_BYTES:,}. Use a pattern that bounds pretokens, such as gpt4o-bounded"
+            )
         ngrams, counts = frequent_substrings(whole.packed, whole.counts, min_count)
         return cls(ngrams, counts, int(min_count))
 
