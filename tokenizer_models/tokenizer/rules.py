@@ -6,16 +6,18 @@ Each kernel cuts packed pretokens into `ids`, and marks in `first` where each pr
 import numpy as np
 from numba import njit
 
-from tokenizer_models.tokenizer.trie import ABSENT, ROOT, child, find_slot
+from tokenizer_models.tokenizer.matcher import find_longest
+from tokenizer_models.tokenizer.trie import ABSENT, LOW, find_slot
 
 RULES = ("shortest", "greedy", "split-tree", "merges")
-LOW = (1 << 32) - 1
 NEVER = 1 << 62
 
 
 @njit(cache=True, nogil=True)
 def shortest(
     trie: np.ndarray,
+    links: np.ndarray,
+    shorter: np.ndarray,
     text: np.ndarray,
     starts: np.ndarray,
     ids: np.ndarray,
@@ -23,31 +25,31 @@ def shortest(
     work: np.ndarray,
 ) -> None:
     """Fewest tokens. Ties go to the longest last token, and so on backwards: abc -> a, bc."""
-    cost, last, before = work[0], work[1], work[2]
+    longest, cost, last = work[0], work[1], work[2]
     for pretoken in range(len(starts) - 1):
-        start = starts[pretoken]
-        length = starts[pretoken + 1] - start
+        length = starts[pretoken + 1] - starts[pretoken]
+        find_longest(trie, links, text, starts[pretoken], length, longest)
         for position in range(length + 1):
-            cost[position] = position and NEVER
+            cost[position] = NEVER if position else 0
         for tail in range(length):
-            node = ROOT
-            for head in range(tail + 1, length + 1):
-                node = child(trie, node, text[start + head - 1])
-                if trie[node, 0] == 0:
-                    break
-                if trie[node, 1] != ABSENT and cost[tail] + 1 < cost[head]:
-                    cost[head], last[head], before[head] = cost[tail] + 1, trie[node, 1], tail
-            if cost[length] <= 1:
+            match = longest[tail]
+            while match != ABSENT:
+                head = tail + (match >> 32)
+                if cost[tail] + 1 < cost[head]:
+                    cost[head], last[head] = cost[tail] + 1, match
+                match = shorter[match & LOW]
+            if cost[length] == 1:
                 break
         first[pretoken + 1] = first[pretoken] + cost[length]
         while length:
-            ids[first[pretoken] + cost[length] - 1] = last[length]
-            length = before[length]
+            ids[first[pretoken] + cost[length] - 1] = last[length] & LOW
+            length -= last[length] >> 32
 
 
 @njit(cache=True, nogil=True)
 def greedy(
     trie: np.ndarray,
+    links: np.ndarray,
     text: np.ndarray,
     starts: np.ndarray,
     ids: np.ndarray,
@@ -55,17 +57,13 @@ def greedy(
     work: np.ndarray,
 ) -> None:
     """The longest token at each position, left to right: abc -> ab, c."""
-    count = 0
+    longest, count = work[0], 0
     for pretoken in range(len(starts) - 1):
-        tail, end = starts[pretoken], starts[pretoken + 1]
-        while tail < end:
-            node = ROOT
-            for position in range(tail, end):
-                node = child(trie, node, text[position])
-                if trie[node, 0] == 0:
-                    break
-                if trie[node, 1] != ABSENT:
-                    ids[count], tail = trie[node, 1], position + 1
+        tail, length = 0, starts[pretoken + 1] - starts[pretoken]
+        find_longest(trie, links, text, starts[pretoken], length, longest)
+        while tail < length:
+            ids[count] = longest[tail] & LOW
+            tail += longest[tail] >> 32
             count += 1
         first[pretoken + 1] = count
 

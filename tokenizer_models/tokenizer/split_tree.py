@@ -11,7 +11,7 @@ from numba import njit
 
 from tokenizer_models.corpus.packed import Packed
 from tokenizer_models.errors import InputError
-from tokenizer_models.tokenizer.trie import ABSENT, ROOT, build_trie, child, kernel_input
+from tokenizer_models.tokenizer.trie import ABSENT, ROOT, build_trie, child, kernel_input, mirrored
 
 if TYPE_CHECKING:
     from tokenizer_models.corpus import Corpus
@@ -52,11 +52,8 @@ class NgramTable:
     @cached_property
     def tries(self) -> tuple[np.ndarray, np.ndarray]:
         """The counts by n-gram, read forwards and read backwards."""
-        text, starts = self.ngrams.text, self.ngrams.starts
-        mirrored = Packed(text[::-1], len(text) - starts[::-1])
-        return build_trie(self.ngrams, self.counts, len(self)), build_trie(
-            mirrored, self.counts[::-1], len(self)
-        )
+        forwards = build_trie(self.ngrams, self.counts, len(self))
+        return forwards, build_trie(mirrored(self.ngrams), self.counts[::-1], len(self))
 
     def tree_edges(self, packed: Packed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The tree nodes of two or more bytes, as (first_edge, tail, head).

@@ -11,6 +11,7 @@ from tokenizer_models.corpus.packed import Packed
 
 ROOT = -1
 ABSENT = -1
+LOW = (1 << 32) - 1  # the lower of two numbers that share one value
 
 
 def empty_table(entries: int) -> np.ndarray:
@@ -18,6 +19,11 @@ def empty_table(entries: int) -> np.ndarray:
     table = np.zeros((2 << max(entries, 1).bit_length(), 2), np.int64)
     table[:, 1] = ABSENT
     return table
+
+
+def mirrored(strings: Packed) -> Packed:
+    """ab, cd -> dc, ba"""
+    return Packed(strings.text[::-1], len(strings.text) - strings.starts[::-1])
 
 
 def kernel_input(strings: Packed) -> tuple[np.ndarray, np.ndarray]:
