@@ -19,7 +19,7 @@ Document = Iterable[str]
 
 def list_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The named files, and those under the named folders but for hidden ones."""
-    files = []
+    files: list[Path] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not isinstance(given, str | os.PathLike) or given == "":
             raise InputError(f"expected the path of a file or folder, not {given!r:.60}")
@@ -109,7 +109,8 @@ def _json_texts(path: Path, encoding: str, field: str) -> Iterator[str]:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
             raise InputError(
-                f"{path}, line {number}: not valid JSON: {getattr(error, 'msg', error)}"
+                f"{path}, line {number}: not valid JSON: {getattr(error, 'msg', error)}. "
+                "JSON Lines is one object on each line, with lines ending in LF or CRLF"
             ) from None
         if not isinstance(record, dict):
             raise InputError(f"{path}, line {number}: expected a JSON object with the field {field!r}")
