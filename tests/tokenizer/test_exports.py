@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer as HuggingFaceTokenizer
 
 from tokenizer_models.corpus import PATTERNS
+from tokenizer_models.corpus.patterns import split
 from tokenizer_models.errors import InputError
 from tokenizer_models.tokenizer import Tokenizer, load
+from tokenizer_models.tokenizer.alphabet import unspell
 
 from . import check_huggingface
 from .cases import ALL_PATTERNS, example, texts, tokenizers
@@ -184,3 +186,28 @@ def test_inexact_exports_are_refused(tmp_path, tokenizer, format, message):
     with pytest.raises(InputError, match=message):
         tokenizer.export(tmp_path / "out", format)
     assert not list(tmp_path.iterdir())
+
+
+def _grown(parts):
+    sequences = st.lists(parts, min_size=1, max_size=3).map("".join)
+    groups = st.tuples(st.sampled_from(["(", "(?:", "(?>", "(?i:", "(?=", "(?!"]), sequences, sequences)
+    repeats = st.sampled_from(["", "", "?", "*", "+", "+?", "*+", "{2}", "{1,2}+", "{,2}?", "{2,}"])
+    return st.builds("{0[0]}{0[1]}|{0[2]}){1}".format, groups, repeats) | sequences
+
+
+_ATOMS = ["a", "b", "é", ".", r"\s", r"\w+", "[^a]", r"\n", "a*", "b?", "é+?", r"\S{1,2}+", "^", "$", r"\Z"]
+random_patterns = st.recursive(st.sampled_from(_ATOMS), _grown, max_leaves=6).map("(?:{})".format)
+
+
+@settings(max_examples=150)
+@given(random_patterns, st.lists(st.text("aabbAéÉ \n§", max_size=10), min_size=8, max_size=8))
+def test_a_users_pattern_cuts_alike_or_is_refused(pattern, batch):
+    tokenizer = Tokenizer([], pattern=pattern)
+    files = tokenizer.files()
+    if files["tokenizer.json"] is None:
+        assert b"empty string" in files["no-tokenizer-json.txt"]
+        return
+    theirs = HuggingFaceTokenizer.from_buffer(files["tokenizer.json"])
+    for text in batch:
+        cut = theirs.pre_tokenizer.pre_tokenize_str(theirs.normalizer.normalize_str(text))
+        assert [unspell(piece).decode() for piece, _ in cut] == split(text, pattern)

@@ -42,7 +42,7 @@ def _branches(words: list[str], done: int, depth: int) -> list[str]:
         if len(group) == 1:
             options.append(escape(group[0][done:]))
             continue
-        shared = commonprefix([group[0], group[-1]])
+        shared = commonprefix([group[0], group[-1]])  # noqa: RUF071 (these are not paths)
         whole = group[0] == shared
         rests = "|".join(_branches(group[whole:], len(shared), depth + 1))
         options.append(f"{escape(shared[done:])}(?:{rests}){'?' * whole}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import iadd
 
 import numpy as np
@@ -47,17 +47,15 @@ class Encoder:
         self._kernel(*self._tables, text, starts, ids, first, np.empty((4, 2 * longest + 2), np.int64))
         return ids[: first[-1]], first
 
-    def encode(self, pretokens: list[str]) -> list[int]:
-        """The ids of all `pretokens` in turn. Escaped surrogates stand for bytes that are not UTF-8."""
+    def encode(self, *texts: list[str]) -> list[list[int]]:
+        """The ids of each text, given as its pretokens. Escaped surrogates stand for stray bytes."""
         known = self._known
-        if missing := set(pretokens).difference(known):
+        if missing := set(chain.from_iterable(texts)).difference(known):
             packed = pack([pretoken.encode("utf-8", "surrogateescape") for pretoken in missing])
             ids, first = self.run(packed)
             flat = tuple(ids.tolist())
             known.update(zip(missing, [flat[a:b] for a, b in pairwise(first.tolist())], strict=True))
             self._known_bytes += len(packed.text)
-            if (
-                self._known_bytes > REMEMBERED_BYTES
-            ):  # replaced, not cleared: another thread may be reading it
-                self._known, self._known_bytes = {}, 0
-        return reduce(iadd, map(known.__getitem__, pretokens), [])
+            if self._known_bytes > REMEMBERED_BYTES:
+                self._known, self._known_bytes = {}, 0  # not cleared: another thread may be reading it
+        return [reduce(iadd, map(known.__getitem__, pretokens), []) for pretokens in texts]

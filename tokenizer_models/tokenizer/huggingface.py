@@ -70,7 +70,7 @@ def huggingface_files(tokenizer: Tokenizer) -> dict[str, bytes]:
 
 
 def _stand_ins(tokenizer: Tokenizer) -> dict[str, str]:
-    """Hugging Face gives a special the id of a token spelt like it, so spell such tokens with another letter."""
+    """Hugging Face gives a special the id of a token spelt like it, so spell such tokens differently."""
     if not tokenizer.specials:
         return {}
     spellings = {*ALPHABET, *map(spell, tokenizer.tokens)}
@@ -124,7 +124,7 @@ def _model(tokenizer: Tokenizer, names: list[str]) -> Json:
 
 
 def _decoders(tokenizer: Tokenizer, stand_ins: dict[str, str]) -> list[Json]:
-    """ByteLevel would read the é of a special as one byte, so such specials are spelt first, longest first."""
+    """ByteLevel would read the é of a special as one byte, so spell such specials, longest first."""
     misread = sorted(
         (special for special in tokenizer.specials if not special.isascii()), key=len, reverse=True
     )

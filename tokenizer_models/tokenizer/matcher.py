@@ -55,7 +55,7 @@ def _link(
                 break
             node = nodes[token] = child(trie, parent, text[at])
             if depth and links[node] == ROOT:
-                links[node] = _step(trie, links, np.int64(links[parent]), text[at])
+                links[node] = _step(trie, links, links[parent], text[at])
                 if trie[node, 1] == ABSENT:
                     trie[node, 1] = trie[links[node], 1]
                 else:

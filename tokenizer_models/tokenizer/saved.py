@@ -110,7 +110,7 @@ def _same_json(content: bytes, digest: str | None) -> bool:
 
 
 def _ngram_records(table: NgramTable) -> bytes:
-    """In lexicographic order an n-gram, less its last byte, is a prefix of the one before: store only that byte."""
+    """Only the last byte of an n-gram is stored: the rest is a prefix of the n-gram before it."""
     text, starts = table.ngrams
     records = np.empty(len(table), _NGRAM)
     records["length"], records["last_byte"], records["count"] = (

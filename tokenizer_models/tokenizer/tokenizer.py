@@ -6,6 +6,7 @@ import html
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
+from itertools import islice
 from operator import index
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,8 @@ from tokenizer_models.tokenizer.split_tree import NgramTable
 
 if TYPE_CHECKING:
     from tokenizer_models.corpus import Corpus
+
+_TEXTS_PER_CALL = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,13 +96,11 @@ class Tokenizer:
         """The ids of `text`. A special token's text is plain text unless `allow_specials` is set."""
         text = checks.checked_text(text)
         if not allow_specials:
-            return self._encoder.encode(patterns.split(text, self.pattern))
-        ids: list[int] = []
-        for place, part in enumerate(patterns.split_specials(text, tuple(self.specials))):
-            if place % 2:
-                ids.append(self._special_ids[part])
-            else:
-                ids += self._encoder.encode(patterns.split(part, self.pattern))
+            return self._encoder.encode(patterns.split(text, self.pattern))[0]
+        parts = patterns.split_specials(text, tuple(self.specials))
+        ids, *rests = self._encoder.encode(*[patterns.split(part, self.pattern) for part in parts[::2]])
+        for special, rest in zip(parts[1::2], rests, strict=True):
+            ids += [self._special_ids[special], *rest]
         return ids
 
     def encode_bytes(self, data: bytes, allow_specials: bool = False) -> list[int]:
@@ -109,7 +110,13 @@ class Tokenizer:
     def encode_batch(self, texts: Iterable[str | bytes], allow_specials: bool = False) -> list[list[int]]:
         if isinstance(texts, str | bytes):
             raise InputError("encode_batch takes a list of texts; for one text, use encode")
-        return [self.encode(text, allow_specials) for text in texts]
+        if allow_specials:
+            return [self.encode(text, allow_specials) for text in texts]
+        split = (patterns.split(checks.checked_text(text), self.pattern) for text in texts)
+        batch: list[list[int]] = []
+        while some := list(islice(split, _TEXTS_PER_CALL)):
+            batch += self._encoder.encode(*some)
+        return batch
 
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         try:
@@ -179,7 +186,7 @@ class Tokenizer:
         )
 
     def files(self) -> dict[str, bytes | None]:
-        """The content of each file of a saved folder; None for one that must not remain from an earlier save."""
+        """The files of a saved folder, with None for one that must not remain from an earlier save."""
         from tokenizer_models.tokenizer.saved import saved_files
 
         return saved_files(self)

@@ -1,4 +1,4 @@
-"""Our own encoder as a `transformers` tokenizer, for rules and patterns that tokenizer.json cannot express."""
+"""Our own encoder as a `transformers` tokenizer, for whatever tokenizer.json cannot express."""
 
 from pathlib import Path
 from typing import Any

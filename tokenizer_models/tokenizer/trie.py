@@ -27,11 +27,9 @@ def mirrored(strings: Packed) -> Packed:
 
 
 def kernel_input(strings: Packed) -> tuple[np.ndarray, np.ndarray]:
-    """Text and starts as read-only arrays, so that each kernel is compiled for one signature."""
-    text = np.ascontiguousarray(strings.text, np.uint8).view()
-    starts = np.ascontiguousarray(strings.starts, np.int64).view()
-    text.flags.writeable = starts.flags.writeable = False
-    return text, starts
+    """Text and starts as plain writable arrays, so that each kernel is compiled for one signature."""
+    text, starts = np.asarray(strings.text, np.uint8), np.asarray(strings.starts, np.int64)
+    return text if text.flags.carray else text.copy(), starts if starts.flags.carray else starts.copy()
 
 
 @njit(cache=True, nogil=True)
