@@ -67,7 +67,8 @@ def test_hugging_face_on_edge_cases():
 
 @pytest.mark.skipif(not os.environ.get("TOKENIZERS_1X_PYTHON"), reason="TOKENIZERS_1X_PYTHON is not set")
 def test_tokenizers_1x_gives_the_same_ids():
-    cases = list(edge_cases())
+    many = Tokenizer([b" %x" % (number * 2654435761 % 2**32) for number in range(131_072)], "greedy", None)
+    cases = [*edge_cases(), comparison(many, [b"0".join(many.tokens[::999]).decode()])]
 
     @settings(max_examples=80)
     @given(tokenizers(EXPORTED_RULES), batches)

@@ -15,6 +15,7 @@ from tokenizer_models.tokenizer.rewrite import Ranges, rewrite
 _UTF8 = ((0x80, 0x800, 0xC0), (0x800, 0x10000, 0xE0), (0x10000, 0x140000, 0xF0))
 _SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$&~-]")
 _DEEPEST = 24  # tokenizers 1.x refuses groups nested about 64 deep
+_LETTERS_PER_AUTOMATON = 100_000  # it also limits an automaton's size, but builds one per atomic group
 
 
 def escape(text: str) -> str:
@@ -46,6 +47,8 @@ def _branches(words: list[str], done: int, depth: int) -> list[str]:
         whole = group[0] == shared
         rests = "|".join(_branches(group[whole:], len(shared), depth + 1))
         options.append(f"{escape(shared[done:])}(?:{rests}){'?' * whole}")
+    if sum(map(len, words)) - done * len(words) > _LETTERS_PER_AUTOMATON:
+        return [f"(?>{option})" if "(" in option else option for option in options]
     return options
 
 
