@@ -1,0 +1,116 @@
+"""Local search under the real inference rule: anneal the doubtful tokens, then splice the best parts."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from tokenizer_models.lattice import Lattice
+from tokenizer_models.search.annealing import Chain, anneal, new_chain, settle
+from tokenizer_models.search.fragments import OFF, ON, fragment
+from tokenizer_models.search.rounding import best_tokens
+from tokenizer_models.search.workers import in_threads
+
+Q = dict(hot=0.25, cold=0.02)
+_CHAINS = 2
+_WORK_BETWEEN_POLLS = 20_000_000
+
+
+class Neighbourhood:
+    """The vocabularies that agree with `selected` outside `movable`, and the best of them found so far."""
+
+    def __init__(
+        self, lattice: Lattice, greedy: bool, slots: int, selected: np.ndarray, movable: np.ndarray, threads: int = 1
+    ) -> None:
+        self._movable = np.flatnonzero(movable & ~lattice.forced)
+        self._selected, self._threads = selected, threads
+        role = np.where(selected, ON, OFF).astype(np.int32)
+        role[self._movable] = np.arange(len(self._movable))
+        self._slots = slots - int((role == ON).sum())
+        self._pieces = fragment(lattice.edges, role, greedy, threads)
+        self._memo = np.zeros(self._pieces.first_memo[-1], np.int16)
+        self._best = self._settled(selected[self._movable])
+        self.work = len(lattice.edges.token)
+
+    @property
+    def best(self) -> np.ndarray:
+        best = self._selected.copy()
+        best[self._movable] = self._best.selected[:-1]
+        return best
+
+    def anneal(self, price: float, passes: int, seed: int, stop: Callable[[], bool] = lambda: False) -> None:
+        """Run the chains from the best vocabulary, and keep what is better in each."""
+        temperatures = max(price, 1.0) * np.geomspace(Q["hot"], Q["cold"], passes)
+
+        def run(number: int) -> tuple[Chain, int]:
+            chain = new_chain(self._pieces, self._best.selected[:-1], self._memo)
+            seeds = np.random.default_rng([seed, number])
+            done, work, charged = 0, 0, float(price)
+            while done < passes and not stop():
+                some = temperatures[done : done + 1 + (_WORK_BETWEEN_POLLS * done // (work + 1))]
+                charged, more = anneal(self._pieces, chain, self._slots, charged, some, seeds.integers(2**31))
+                done, work = done + len(some), work + more
+            settle(self._pieces, chain, self._slots)
+            return chain, work
+
+        for chain, work in in_threads(run, range(_CHAINS), self._threads):
+            self.work += work
+            self._splice(chain, price)
+
+    def include(self, selected: np.ndarray, price: float) -> None:
+        """Keep what is better in another vocabulary's movable tokens."""
+        self._splice(self._settled(selected[self._movable]), price)
+
+    def _settled(self, selected: np.ndarray) -> Chain:
+        chain = new_chain(self._pieces, selected, self._memo)
+        settle(self._pieces, chain, self._slots)
+        return chain
+
+    def _splice(self, other: Chain, price: float) -> None:
+        """Where two vocabularies differ, tokens that share no fragment can be taken from either."""
+        pieces, best = self._pieces, self._best
+        ours, theirs = best.selected[:-1], other.selected[:-1]
+        tokens, differ = len(ours), ours != theirs
+        links = differ[pieces.link_token]
+        ends = pieces.link_token[links], tokens + pieces.link_fragment[links]
+        size = tokens + len(best.cost)
+        parts, part = connected_components(coo_array((links[links], ends), shape=(size, size)), directed=False)
+        loss = np.bincount(part[tokens:], pieces.edges.count * (other.cost - best.cost), parts)
+        growth = np.bincount(part[:tokens], theirs.astype(int) - ours, parts).astype(np.int64)
+        taken = _knapsack(loss, growth, self._slots - int(ours.sum()), price)
+        spliced = self._settled(np.where(taken[part[:tokens]], theirs, ours))
+        self._best = min(spliced, other, best, key=lambda chain: pieces.edges.count @ chain.cost)
+
+
+def improve(
+    lattice: Lattice,
+    greedy: bool,
+    slots: int,
+    x: np.ndarray,
+    price: float,
+    seed: int = 0,
+    stop: Callable[[], bool] | None = None,
+) -> np.ndarray:
+    """A good vocabulary near the fractional one `x`, as a mask over the candidates."""
+    selected = best_tokens(np.where(x > 1e-6, x, 0), slots, lattice.forced)
+    search = Neighbourhood(lattice, greedy, slots, selected, x > 1e-6)
+    search.anneal(price, 300, seed, stop or (lambda: False))
+    return search.best
+
+
+def _knapsack(loss: np.ndarray, growth: np.ndarray, room: int, price: float, exact: int = 60) -> np.ndarray:
+    """Which parts to take for the least loss within `room`: by price, but for the `exact` closest calls."""
+    worth = loss + price * growth
+    taken = worth < 0
+    sized = np.flatnonzero(growth)
+    close = sized[np.argsort(np.abs(worth[sized]), kind="stable")[:exact]]
+    taken[close] = False
+    plans: dict[int, tuple[float, tuple[int, ...]]] = {int(growth[taken].sum()): (0.0, ())}
+    for part, more, extra in zip(close.tolist(), growth[close].tolist(), loss[close].tolist(), strict=True):
+        for size, (total, parts) in list(plans.items()):
+            if size + more not in plans or total + extra < plans[size + more][0]:
+                plans[size + more] = (total + extra, (*parts, part))
+    size = min(plans, key=lambda size: (max(size - room, 0), plans[size][0]))
+    taken[list(plans[size][1])] = True
+    return taken
