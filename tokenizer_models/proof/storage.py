@@ -53,9 +53,13 @@ def claim_files(
 
 def read_claim(folder: PathLike) -> tuple[dict[str, Any], Scope, Certificate | None]:
     """The figures, scope and certificate that `Result.save` wrote. Nothing here says that they are true."""
-    figures, scope = read_figures(folder)
+    return *read_figures(folder), read_certificate(folder)
+
+
+def read_certificate(folder: PathLike) -> Certificate | None:
+    """What certificate.npz holds, if there is one."""
     path = Path(folder) / CERTIFICATE_FILE
-    return figures, scope, certificate_from_bytes(path.read_bytes(), str(path)) if path.exists() else None
+    return certificate_from_bytes(path.read_bytes(), str(path)) if path.exists() else None
 
 
 def read_figures(folder: PathLike) -> tuple[dict[str, Any], Scope]:
@@ -81,7 +85,7 @@ def read_figures(folder: PathLike) -> tuple[dict[str, Any], Scope]:
 
 
 def certificate_to_bytes(certificate: Certificate) -> bytes:
-    """An .npz archive. Tokens and the events of terms are listed once, and the leaves refer to them by number."""
+    """An .npz archive. Tokens and the events of terms are listed once; leaves refer to them by number."""
     tokens: dict[bytes, int] = {}
     events: dict[tuple[int, tuple[bytes, ...], int], int] = {}
 
