@@ -204,7 +204,7 @@ def _polynomial(leaf: Leaf, pretokens: int) -> dict[frozenset[bytes], int]:
 
 @cache
 def _expansion(size: int, cells: int) -> list[tuple[list[int], int]]:
-    """An event's indicator, by Möbius inversion: "a or b" is 2, 0b1110 -> ([0], 1), ([1], 1), ([0, 1], -1)."""
+    """An event's indicator, by Möbius inversion. For "a or b": 0b1110 -> ([0], 1), ([1], 1), ([0, 1], -1)."""
     values = [cells >> cell & 1 for cell in range(1 << size)]
     for j in range(size):
         values = [value - values[cell ^ 1 << j] * (cell >> j & 1) for cell, value in enumerate(values)]

@@ -1,0 +1,47 @@
+"""The command line: a thin layer on the Python interface.
+
+A command is a function in `COMMANDS`. It imports what it needs when it runs, so that start-up stays short.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import typer
+
+from solvers.errors import BackendError
+from tokenizer_models.cli.corpora import count
+from tokenizer_models.cli.printing import printable
+from tokenizer_models.cli.tokenizing import decode, encode, export
+from tokenizer_models.cli.training import demo, train
+from tokenizer_models.cli.verifying import verify
+from tokenizer_models.errors import InputError
+
+COMMANDS: list[Callable[..., None]] = [demo, train, verify, encode, decode, count, export]
+
+app = typer.Typer(
+    help="Tokenizer vocabularies with the fewest tokens, and a proof of how near the optimum they are.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit. A user's mistake ends in one message and status 1."""
+    try:
+        app(arguments, prog_name="tokenizer-models")
+    except (InputError, BackendError, OSError, MemoryError) as error:
+        print(f"Error: {printable(_cause(error))}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory. --top, --min-count and --max-token-bytes each make the problem smaller."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

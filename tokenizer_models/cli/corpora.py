@@ -1,0 +1,124 @@
+"""The options that name a corpus, and the command `count`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tokenizer_models.cli.outputs import require_counts_file
+from tokenizer_models.cli.printing import AsJson, show_json, show_lines
+from tokenizer_models.errors import InputError
+
+if TYPE_CHECKING:
+    from tokenizer_models.corpus import Corpus
+
+
+def option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[FILE]...", help="Text, JSON Lines or Parquet files, or folders of them."),
+]
+Counts = Annotated[list[Path] | None, option("FILE", "A counts file, added to any text. Repeatable.")]
+Pattern = Annotated[
+    str | None,
+    option("NAME|REGEX", "gpt4o-bounded (the default), gpt4o, gpt4, gpt2, nanochat, none, or a regex."),
+]
+Specials = Annotated[list[str] | None, option("TEXT", "A special token. Repeatable.", "--special")]
+Encoding = Annotated[str, option("NAME", "The encoding of the text files.")]
+TextField = Annotated[str | None, option("NAME", "The field of JSON Lines or Parquet; text by default.")]
+Scheduler = Annotated[str | None, option("ADDRESS", "Work on the Dask cluster of this scheduler.")]
+Threads = Annotated[int | None, option("N", "Cores to use; all by default.")]
+DEFAULT_ENCODING = "utf-8-sig"
+
+
+def count(
+    files: Files = None,
+    *,
+    out: Annotated[Path, option("FILE", "The counts file to write; a name ending in .gz is gzipped.")],
+    counts: Counts = None,
+    pattern: Pattern = None,
+    specials: Specials = None,
+    encoding: Encoding = DEFAULT_ENCODING,
+    text_field: TextField = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Count the pretokens of a corpus once, for use with --counts."""
+    require_counts_file(out := out.expanduser())
+    corpus = read_corpus(files, counts, pattern, specials, encoding, text_field, scheduler, threads, skip=out)
+    corpus.save(out)
+    figures = {"pretokens": len(corpus), "occurrences": int(corpus.counts.sum()), "bytes": corpus.total_bytes}
+    if as_json:
+        show_json(figures)
+    else:
+        show_lines({name: f"{value:,}" for name, value in figures.items()} | {"saved in": str(out)})
+
+
+def read_corpus(
+    files: Sequence[Path] | None,
+    counts: Sequence[Path] | None,
+    pattern: str | None = None,
+    specials: Sequence[str] | None = None,
+    encoding: str = DEFAULT_ENCODING,
+    text_field: str | None = None,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    skip: Path | None = None,
+) -> "Corpus":
+    """The sum of text and counts files. With no `pattern`, the text is cut as the counts files were.
+
+    `skip` is our own output, which is no part of the corpus if it lies inside one of the input folders.
+    """
+    from tokenizer_models.corpus import DEFAULT_PATTERN, Corpus
+
+    if not files and not counts:
+        raise InputError("There is no corpus: name some text files, or a counts file with --counts.")
+    parts = [
+        Corpus.from_counts(path, pattern=... if pattern is None else pattern, specials=specials or ())
+        for path in counts or ()
+    ]
+    if files:
+        with cluster(scheduler) as executor:
+            text = Corpus.from_files(
+                [path for given in files for path in _listed(given, skip)],
+                pattern=parts[0].pattern if parts else DEFAULT_PATTERN if pattern is None else pattern,
+                specials=parts[0].specials if parts else specials or (),
+                encoding=encoding,
+                text_field=text_field,
+                executor=executor,
+                threads=threads,
+            )
+        parts.append(text)
+    return sum(parts[1:], parts[0])
+
+
+def _listed(given: Path, skip: Path | None) -> list[Path]:
+    from tokenizer_models.corpus.readers import list_files
+
+    if skip is None or given.resolve() not in skip.resolve().parents:
+        return [given]
+    return [path for path in list_files(given) if not path.resolve().is_relative_to(skip.resolve())]
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[Any]:
+    """An executor on the Dask scheduler at this address, or None without one."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install tokenizer-models[dask].") from None
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        yield client.get_executor()

@@ -1,0 +1,81 @@
+"""The commands on a saved tokenizer: `encode`, `decode` and `export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tokenizer_models.cli.corpora import option
+from tokenizer_models.cli.outputs import holds_tokenizer, require_unchanged, require_writable
+from tokenizer_models.cli.printing import show
+from tokenizer_models.errors import InputError
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that train wrote.")]
+Source = Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")]
+_IDS_PER_WRITE = 1 << 16
+
+
+def encode(
+    folder: Folder,
+    file: Source = "-",
+    allow_specials: Annotated[
+        bool, typer.Option("--allow-specials", help="Give special tokens' text their own ids.")
+    ] = False,
+) -> None:
+    """Print the ids of a file's bytes, separated by white space."""
+    from tokenizer_models.tokenizer import load
+
+    tokenizer = load(folder)
+    ids = tokenizer.encode_bytes(_read(file), allow_specials)
+    names = [b"%d" % number for number in range(tokenizer.vocab_size - tokenizer.reserved)]
+    for start in range(0, len(ids), _IDS_PER_WRITE):
+        _write(b" " * (start > 0) + b" ".join([names[n] for n in ids[start : start + _IDS_PER_WRITE]]))
+    _write(b"\n")
+
+
+def decode(folder: Folder, file: Source = "-") -> None:
+    """Write the bytes that a file of ids stands for."""
+    from tokenizer_models.tokenizer import load
+
+    tokenizer = load(folder)
+    try:
+        ids = list(map(int, _read(file).split()))
+    except ValueError as error:
+        raise InputError(f"Expected ids, as whole numbers separated by white space: {error}") from None
+    _write(tokenizer.decode_bytes(ids))
+
+
+def export(
+    folder: Folder,
+    out: Annotated[Path, option("PATH", "The folder to write; for tiktoken, the ranks file.")],
+    format: Annotated[
+        str, option("NAME", "huggingface, huggingface-shortest-path, transformers-python or tiktoken.")
+    ] = "huggingface",
+) -> None:
+    """Write a tokenizer for another library."""
+    from tempfile import TemporaryDirectory
+
+    from tokenizer_models.tokenizer import load
+
+    tokenizer, one_file = load(folder), format == "tiktoken"
+    target = out.parent if one_file else out
+    require_writable(target)
+    if one_file or not holds_tokenizer(out):  # `export` itself spares a saved tokenizer that differs
+        with TemporaryDirectory() as draft:
+            tokenizer.export(Path(draft, out.name if one_file else ""), format)
+            files = {path.name: path.read_bytes() for path in Path(draft).iterdir()}
+        if not one_file and out.exists() and any(path.name not in files for path in out.iterdir()):
+            raise InputError(f"{out} holds files that are no part of this export. Choose another --out.")
+        require_unchanged(target, files)
+    tokenizer.export(out, format)
+    show(f"Exported to {out}")
+
+
+def _read(file: str) -> bytes:
+    return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+
+
+def _write(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,181 @@
+"""The commands `train` and `demo`."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import tokenizer_models as tm
+from tokenizer_models.cli.corpora import (
+    DEFAULT_ENCODING,
+    Counts,
+    Encoding,
+    Files,
+    Pattern,
+    Scheduler,
+    Specials,
+    TextField,
+    Threads,
+    option,
+    read_corpus,
+)
+from tokenizer_models.cli.outputs import CHECKPOINT_FILE, require_result_folder
+from tokenizer_models.cli.printing import AsJson, logs_to_stderr, show, show_json, show_lines
+from tokenizer_models.errors import InputError
+
+if TYPE_CHECKING:
+    from tokenizer_models.training.result import Result
+
+VocabSize = Annotated[int, option("N", "The most ids: 256 bytes, learnt tokens and specials together.")]
+Formulation = Annotated[str, option("NAME", "convextok, jolt, jolt-escalating, toast or bpe.")]
+Backend = Annotated[str, option("NAME", "highs, scip or pdlp.")]
+BackendOptions = Annotated[
+    list[str] | None, option("NAME=VALUE", "An option of the backend's own. Repeatable.", "--backend-option")
+]
+Method = Annotated[str, option("NAME", "auto, or direct to hand the whole model to the backend.")]
+Gap = Annotated[float, option("FRACTION", "Stop at this proven gap; 0 presses on to a proof.")]
+TimeLimit = Annotated[float | None, option("SECONDS", "Stop then, with the best so far.")]
+Seed = Annotated[int, option("N", "The seed of the local search.")]
+Top = Annotated[int | None, option("N", "Keep only the N most frequent pretokens.")]
+MinCount = Annotated[int, option("N", "A candidate occurs at least this often.")]
+MaxTokenBytes = Annotated[int | None, option("N", "A candidate is at most this long.")]
+MinNgramCount = Annotated[int | None, option("N", "The threshold of toast's n-gram table.")]
+Progress = Annotated[
+    bool | None,
+    typer.Option("--progress/--no-progress", help="Report on standard error; by default, on a terminal."),
+]
+
+
+def train(
+    files: Files = None,
+    *,
+    vocab_size: VocabSize,
+    out: Annotated[Path, option("DIR", "The folder for tokenizer, figures and certificate.")],
+    counts: Counts = None,
+    formulation: Formulation = "convextok",
+    backend: Backend = "highs",
+    backend_options: BackendOptions = None,
+    method: Method = "auto",
+    gap: Gap = 0.001,
+    time_limit: TimeLimit = None,
+    seed: Seed = 0,
+    top: Top = None,
+    min_count: MinCount = 1,
+    max_token_bytes: MaxTokenBytes = None,
+    min_ngram_count: MinNgramCount = None,
+    rounding: Annotated[
+        str | None, option("NAME", "Report a published rounding as it is, such as det.")
+    ] = None,
+    cuts: Annotated[list[str] | None, option("NAMES", "Cut families, separated by commas, or none.")] = None,
+    force: Annotated[list[str] | None, option("TEXT", "A token to include. Repeatable.")] = None,
+    forbid: Annotated[list[str] | None, option("TEXT", "A token to leave out. Repeatable.")] = None,
+    extend: Annotated[Path | None, option("DIR", "Keep this tokenizer's tokens and ids.")] = None,
+    pad: Annotated[bool, typer.Option("--pad", help="Fill up to --vocab-size with reserved ids.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue from the checkpoint in --out.")] = False,
+    pattern: Pattern = None,
+    specials: Specials = None,
+    encoding: Encoding = DEFAULT_ENCODING,
+    text_field: TextField = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    progress: Progress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the vocabulary with the fewest tokens, and a bound.
+
+    Ctrl-C stops the search and saves the best vocabulary so far.
+    """
+    require_result_folder(out, resume)
+    solver = backend_with(backend, backend_options)
+    base = None if extend is None else tm.load(extend)
+    if base is not None:
+        pattern = (base.pattern or "none") if pattern is None else pattern
+        specials = list(dict.fromkeys([*base.specials, *(specials or ())]))
+    corpus = read_corpus(files, counts, pattern, specials, encoding, text_field, scheduler, threads, skip=out)
+    with logs_to_stderr():
+        result = tm.train(
+            corpus,
+            vocab_size,
+            formulation=formulation,
+            backend=solver,
+            method=method,
+            gap=gap,
+            time_limit=time_limit,
+            seed=seed,
+            top=top,
+            min_count=min_count,
+            max_token_bytes=max_token_bytes,
+            min_ngram_count=min_ngram_count,
+            rounding=rounding,
+            cuts=cut_names(cuts),
+            force=[os.fsencode(token) for token in force or ()],
+            forbid=[os.fsencode(token) for token in forbid or ()],
+            extend=base,
+            pad=pad,
+            threads=threads,
+            progress=progress,
+            **{"resume" if resume else "checkpoint": out},
+        )
+    _finish(result, out, as_json)
+
+
+def demo(
+    vocab_size: VocabSize = 1024,
+    out: Annotated[Path | None, option("DIR", "Also save the result here.")] = None,
+    progress: Progress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train on Python's own help text, and compare with BPE."""
+    from pydoc_data.topics import topics
+
+    if out is not None:
+        require_result_folder(out)
+    corpus = tm.Corpus.from_texts(topics.values())
+    if not as_json:
+        show(f"Choosing {vocab_size:,} ids for {corpus.total_bytes:,} bytes of Python's help text.")
+    with logs_to_stderr():
+        result = tm.train(corpus, vocab_size, progress=progress)
+    _finish(result, out, as_json)
+    if not as_json and result.bpe_tokens:
+        show(f"That is {1 - result.tokens / result.bpe_tokens:.2%} fewer tokens than BPE.")
+
+
+def _finish(result: "Result", out: Path | None, as_json: bool) -> None:
+    if out is not None:
+        result.save(out)
+        if result.status in ("optimal", "gap_reached"):
+            (out / CHECKPOINT_FILE).unlink(missing_ok=True)
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        show_lines(result.summary() | ({"saved in": str(out)} if out else {}))
+
+
+def cut_names(given: Sequence[str] | None) -> list[str] | None:
+    """["pairs,cycles", "hulls"] -> ["pairs", "cycles", "hulls"]; "none" is no family, and None the default."""
+    names = [name.strip() for text in given or () for name in text.split(",")]
+    return [name for name in names if name != "none"] if given else None
+
+
+def backend_with(name: str, options: Sequence[str] | None) -> Any:
+    """The backend with its native options, or its name if there are none."""
+    if not options:
+        return name
+    from solvers.backends import BACKENDS, backend
+
+    backend(name)  # refuses an unknown name
+    return BACKENDS[name](dict(map(_native_option, options)))
+
+
+def _native_option(text: str) -> tuple[str, Any]:
+    """The value is read as JSON if it is JSON: `threads=2` gives a number, and `solver=ipx` text."""
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise InputError(f"--backend-option takes NAME=VALUE, such as solver=ipx, not {text!r}.")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value

@@ -1,0 +1,51 @@
+"""The command `verify`."""
+
+from dataclasses import asdict
+
+import typer
+
+from tokenizer_models.cli.corpora import (
+    DEFAULT_ENCODING,
+    Counts,
+    Encoding,
+    Files,
+    Scheduler,
+    TextField,
+    Threads,
+    read_corpus,
+)
+from tokenizer_models.cli.printing import AsJson, show, show_json
+from tokenizer_models.cli.tokenizing import Folder
+from tokenizer_models.errors import InputError
+
+
+def verify(
+    folder: Folder,
+    files: Files = None,
+    counts: Counts = None,
+    encoding: Encoding = DEFAULT_ENCODING,
+    text_field: TextField = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a result's count and bound, in exact integers.
+
+    Give the corpus that it was trained on. The pattern, the special tokens and --top come from DIR.
+    """
+    from tokenizer_models.proof import verification
+    from tokenizer_models.proof.storage import read_figures
+
+    _, scope = read_figures(folder)
+    pattern = "none" if scope.pattern is None else scope.pattern
+    corpus = read_corpus(
+        files, counts, pattern, scope.specials, encoding, text_field, scheduler, threads, skip=folder
+    )
+    found = verification.verify(folder, corpus)
+    if as_json:
+        show_json(asdict(found))
+    elif found:
+        show(found.message)
+    else:
+        raise InputError(found.message)
+    raise typer.Exit(0 if found else 1)
