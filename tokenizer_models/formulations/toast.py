@@ -1,0 +1,19 @@
+"""ToaST (Schmidt et al., arXiv 2605.22705): each pretoken takes the top-most selected nodes of its split tree.
+
+The paper asks that the nodes on each path from root to leaf sum to 1. Those are the nodes that cross one
+byte, so this is ConvexTok's unit flow on the edges that are nodes of the tree.
+"""
+
+from typing import Any
+
+from solvers import paused_gc
+from tokenizer_models.formulations.base import minimise_tokens
+from tokenizer_models.formulations.flow import flow_model
+from tokenizer_models.lattice import Problem
+
+
+@paused_gc()
+def toast(problem: Problem) -> Any:
+    """The flow model on the nodes of the split trees."""
+    model, paths = flow_model("toast", problem, rule="split-tree")
+    return minimise_tokens(model, paths, paths.tokens_in)
