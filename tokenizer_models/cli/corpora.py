@@ -21,7 +21,7 @@ def option(metavar: str, help: str, *names: str) -> Any:
 
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[FILE]...", help="Text, JSON Lines or Parquet files, or folders of them."),
+    typer.Argument(metavar="FILE", help="Text, JSON Lines or Parquet files, or folders of them."),
 ]
 Counts = Annotated[list[Path] | None, option("FILE", "A counts file, added to any text. Repeatable.")]
 Pattern = Annotated[

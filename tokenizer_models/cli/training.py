@@ -155,7 +155,7 @@ def _finish(result: "Result", out: Path | None, as_json: bool) -> None:
 
 
 def cut_names(given: Sequence[str] | None) -> list[str] | None:
-    """["pairs,cycles", "hulls"] -> ["pairs", "cycles", "hulls"]; "none" is no family, and None the default."""
+    """["pairs,cycles", "hulls"] -> ["pairs", "cycles", "hulls"]; "none" -> []; None is the default."""
     names = [name.strip() for text in given or () for name in text.split(",")]
     return [name for name in names if name != "none"] if given else None
 

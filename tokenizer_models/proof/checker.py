@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from heapq import heapify, heappop, heappush
-from itertools import accumulate, chain, pairwise
-from operator import index
+from itertools import accumulate, chain, filterfalse, pairwise
+from operator import index, itemgetter
 
 from tokenizer_models.proof.certificate import NO_PRETOKEN, Certificate, Leaf, Scope, Term
 
@@ -99,21 +99,20 @@ def substrings(counts: Counts, least: int, longest: int | None, wholes: Collecti
     """
     found: dict[bytes, int] = {}
     live, length = list(counts), 1
-
-    def pieces(word: bytes) -> list[bytes]:
-        return [word[i : i + length] for i in range(len(word) - length + 1)]
-
     while live and (longest is None or length <= longest):
-        holders = Counter(chain.from_iterable(set(pieces(word)) for word in live if word in wholes))
+        slices = [slice(i, i + length) for i in range(max(map(len, live)) - length + 1)]
+        cutters = {n: itemgetter(*slices[: n - length + 1], slice(0)) for n in set(map(len, live))}
+        holders = Counter(chain.from_iterable(set(cutters[len(w)](w)) for w in live if w in wholes))
         occurrences: dict[bytes, int] = {}
-        for word in live:
+        for word in filterfalse(wholes.__contains__, live):
             count = counts[word]
-            for piece in () if word in wholes else pieces(word):
+            for piece in cutters[len(word)](word):
                 occurrences[piece] = occurrences.get(piece, 0) + count
         kept = {piece: 0 for piece, number in holders.items() if number > 1}
         kept |= {piece: n for piece, n in occurrences.items() if n >= least or piece in holders}
+        kept.pop(b"", None)  # the empty slice is there so that each cutter gives a tuple
         found |= kept
-        live = [word for word in live if len(word) > length and any(map(kept.__contains__, pieces(word)))]
+        live = [w for w in live if len(w) > length and not kept.keys().isdisjoint(cutters[len(w)](w))]
         length += 1
     return found
 
