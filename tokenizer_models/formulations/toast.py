@@ -1,4 +1,4 @@
-"""ToaST (Schmidt et al., arXiv 2605.22705): each pretoken takes the top-most selected nodes of its split tree.
+"""ToaST (Schmidt et al., arXiv 2605.22705): a pretoken takes its split tree's top-most selected nodes.
 
 The paper asks that the nodes on each path from root to leaf sum to 1. Those are the nodes that cross one
 byte, so this is ConvexTok's unit flow on the edges that are nodes of the tree.
