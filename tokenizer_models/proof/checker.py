@@ -36,7 +36,7 @@ def count_tokens(
 
     def walk(word: bytes) -> int:
         """Breadth first. Greedy matching follows only the longest token from each position."""
-        tails, seen, depth = {0}, set(), 0
+        tails, seen, depth = {0}, {0}, 0
         while len(word) not in tails:
             reached = set()
             for tail in tails:
@@ -122,22 +122,23 @@ def candidate_edges(counts: Counts, scope: Scope, reduced: bool, table: Counts) 
     longest, forbidden = scope.max_token_bytes, set(scope.forbidden)
     frequent = (word for word, count in counts.items() if reduced and count >= scope.min_count)
     wholes = {word for word in frequent if 1 < len(word) <= (longest or len(word))} - forbidden
-    known = {token[:n]: False for token in scope.forced for n in range(len(token))}  # True for a candidate
-    known |= dict.fromkeys(substrings(counts, scope.min_count, longest, wholes), True)
-    known |= dict.fromkeys(forbidden, False) | dict.fromkeys(scope.forced, True)
+    # A candidate maps to itself, and any other prefix of a candidate to b"".
+    known = {token[:n]: b"" for token in scope.forced for n in range(len(token))}
+    known |= {token: token for token in substrings(counts, scope.min_count, longest, wholes)}
+    known |= dict.fromkeys(forbidden, b"") | {token: token for token in scope.forced}
     for word in counts:
         edges: Edges = [[] for _ in word]
         end = len(word) + (word not in wholes)  # a whole is added below
         if scope.rule == "split-tree":
             for tail, head in _split_nodes(word, table):
-                if (tail or head < end) and known.get(word[tail:head]):
-                    edges[tail].append((head, word[tail:head]))
+                if (tail or head < end) and (token := known.get(word[tail:head])):
+                    edges[tail].append((head, token))
         else:
             for tail, row in enumerate(edges):
                 for head in range(tail + 2, len(word) + 1 if tail else end):
-                    if candidate := known.get(token := word[tail:head]):
+                    if token := known.get(word[tail:head]):
                         row.append((head, token))
-                    elif candidate is None:  # no candidate but a whole starts with this
+                    elif token is None:
                         break
                 row.reverse()
         if word in wholes:
