@@ -1,0 +1,47 @@
+"""Linear and integer optimisation: Pyomo models as arrays, backends, safe bounds and the cut manager.
+
+Names are imported on first use, so that naming a backend loads neither Pyomo nor a solver.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from solvers.backends import BACKENDS, backend  # noqa: F401
+    from solvers.bound import safe_bound  # noqa: F401
+    from solvers.branching import branch_and_bound  # noqa: F401
+    from solvers.compiler import Compiler  # noqa: F401
+    from solvers.cut_manager import CutFamily, CutManager, Round  # noqa: F401
+    from solvers.errors import BackendError  # noqa: F401
+    from solvers.garbage import paused_gc  # noqa: F401
+    from solvers.highs import Highs  # noqa: F401
+    from solvers.pdlp import Pdlp  # noqa: F401
+    from solvers.program import Extension, Program  # noqa: F401
+    from solvers.scip import Scip  # noqa: F401
+    from solvers.session import Backend, Outcome, Request, Session, Solution  # noqa: F401
+
+_NAMES = {
+    "backends": ["BACKENDS", "backend"],
+    "bound": ["safe_bound"],
+    "branching": ["branch_and_bound"],
+    "compiler": ["Compiler"],
+    "cut_manager": ["CutFamily", "CutManager", "Round"],
+    "errors": ["BackendError"],
+    "garbage": ["paused_gc"],
+    "highs": ["Highs"],
+    "pdlp": ["Pdlp"],
+    "program": ["Extension", "Program"],
+    "scip": ["Scip"],
+    "session": ["Backend", "Outcome", "Request", "Session", "Solution"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'solvers' has no attribute {name!r}")
+    return getattr(import_module(f"solvers.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULE_OF)

@@ -1,0 +1,234 @@
+"""The backend protocol, and what every backend's session shares."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, Self, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from solvers.bound import clipped_duals, proves_infeasible, safe_bound
+from solvers.errors import BackendError
+from solvers.program import Extension, Program, checked_indices
+
+Status = Literal["optimal", "infeasible", "unbounded", "time_limit", "interrupted", "limit", "inexact"]
+Stop = Callable[[], bool]
+FEASIBILITY = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The end of a solve, as a minimisation. `objective` is that of `values`, or infinity without them.
+
+    `bound` is valid under every status. The values of an LP that is not optimal may be infeasible.
+    """
+
+    status: Status
+    values: np.ndarray | None = field(repr=False)
+    duals: np.ndarray | None = field(repr=False)
+    objective: float
+    bound: float
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What a solver is asked. An LP's start is the last solution unless the caller gave another."""
+
+    time_limit: float  # infinity for none
+    gap: float
+    absolute_gap: float
+    integer: bool
+    start: np.ndarray | None
+    start_duals: np.ndarray | None
+    tolerance: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a solver answers. `bound` is a MIP's dual bound; `ray` shows an LP to be infeasible."""
+
+    status: Status
+    values: ArrayLike | None = None
+    duals: ArrayLike | None = None
+    bound: float = -math.inf
+    ray: ArrayLike | None = None
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """A solver with its options."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def integer(self) -> bool:
+        """Whether it solves integer programs."""
+
+    @property
+    def warm_start(self) -> bool:
+        """Whether an LP's re-solve profits from the solve before."""
+
+    def open(self, program: Program) -> "Session": ...
+
+
+class Session(ABC):
+    """A program that is edited and solved again. A backend supplies `run`; the bound is computed here."""
+
+    def __init__(self, backend: Backend, program: Program) -> None:
+        self.backend = backend
+        self.program = program
+        self._values: np.ndarray | None = None
+        self._duals: np.ndarray | None = None
+        self._closed = False
+
+    @abstractmethod
+    def run(self, request: Request, stop: Stop) -> Outcome:
+        """Solve `self.program`, and return early when `stop()` turns true."""
+
+    def add(self, extension: Extension) -> None:
+        """Append columns and rows."""
+        self.program = self.program.extended(extension)
+        if self._values is not None:
+            self._values = np.append(self._values, np.clip(0.0, extension.lower, extension.upper))
+        if self._duals is not None:
+            self._duals = np.append(self._duals, np.zeros(extension.rows))
+
+    def drop_rows(self, rows: ArrayLike) -> None:
+        """Remove rows; the later ones move up."""
+        rows = checked_indices(rows, self.program.rows)
+        self.program = self.program.without_rows(rows)
+        if self._duals is not None:
+            self._duals = np.delete(self._duals, rows)
+
+    def set_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
+        self.program = self.program.with_bounds(columns, lower, upper)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def solve(
+        self,
+        *,
+        time_limit: float | None = None,
+        gap: float = 0.0,
+        absolute_gap: float = 0.0,
+        integer: bool = False,
+        start: ArrayLike | None = None,
+        start_duals: ArrayLike | None = None,
+        tolerance: float | None = None,
+        stop: Stop | None = None,
+    ) -> Solution:
+        """Solve the LP, or the integer program to within either gap. Ctrl-C ends it as `interrupted`."""
+        began, program = time.monotonic(), self.program
+        if self._closed:
+            raise BackendError("this session is closed")
+        if integer and not self.backend.integer:
+            raise BackendError(f"{self.backend.name} solves LPs only: use highs, scip or branch_and_bound")
+        if not (gap >= 0 and absolute_gap >= 0 and (tolerance is None or tolerance > 0)):
+            raise BackendError("gap and absolute_gap must be at least 0, and tolerance above 0")
+        integer = integer and bool(program.integer.any())
+        values = _vector("start", start, program.columns, None if integer else self._values)
+        duals = _vector("start_duals", start_duals, program.rows, self._duals)
+        request = Request(
+            time_limit=seconds_allowed(time_limit),
+            gap=float(gap),
+            absolute_gap=float(absolute_gap),
+            integer=integer,
+            start=None if values is None else np.clip(values, program.lower, program.upper),
+            start_duals=None if duals is None else clipped_duals(program, duals),
+            tolerance=tolerance,
+        )
+        stop = stop or (lambda: False)
+        if _plainly_infeasible(program):
+            return Solution("infeasible", None, None, math.inf, math.inf, time.monotonic() - began)
+        if program.columns == 0:
+            outcome = Outcome("optimal", np.zeros(0), np.zeros(program.rows))
+        elif request.time_limit <= 0 or stop():
+            outcome = Outcome("time_limit" if request.time_limit <= 0 else "interrupted")
+        else:
+            try:
+                outcome = self.run(request, stop)
+            except KeyboardInterrupt:
+                outcome = Outcome("interrupted")
+        values, duals, bound = (self._integer_answer if integer else self._linear_answer)(request, outcome)
+        objective = math.inf if values is None else program.objective(values)
+        return Solution(outcome.status, values, duals, objective, bound, time.monotonic() - began)
+
+    def _linear_answer(
+        self, request: Request, outcome: Outcome
+    ) -> tuple[np.ndarray | None, np.ndarray | None, float]:
+        program = self.program
+        if outcome.ray is not None and proves_infeasible(program, np.asarray(outcome.ray)):
+            return None, None, math.inf
+        if outcome.status in ("infeasible", "unbounded"):
+            return None, None, -math.inf
+        values = _point(program, outcome.values)
+        offers = [] if outcome.duals is None else [clipped_duals(program, outcome.duals)]
+        if outcome.status != "optimal" or not offers:  # duals cut short may be worse than those before
+            offers += [y for y in (request.start_duals, np.zeros(program.rows)) if y is not None]
+        bound, duals = max(((safe_bound(program, y), y) for y in offers), key=lambda pair: pair[0])
+        duals.flags.writeable = False
+        self._values, self._duals = self._values if values is None else values, duals
+        return values, duals, bound
+
+    def _integer_answer(self, request: Request, outcome: Outcome) -> tuple[np.ndarray | None, None, float]:
+        program = self.program
+        points = [] if outcome.values is None else [np.asarray(outcome.values)]
+        if request.start is not None and program.violation(request.start, integer=True) <= FEASIBILITY:
+            if outcome.status == "infeasible":
+                raise BackendError(f"{self.backend.name} calls the program infeasible, yet the start is not")
+            points.append(request.start)
+        if outcome.status in ("infeasible", "unbounded"):
+            return None, None, math.inf if outcome.status == "infeasible" else -math.inf
+        known = np.zeros(program.rows) if request.start_duals is None else request.start_duals
+        bound = max(safe_bound(program, known), outcome.bound)
+        if not points:
+            return None, None, bound
+        best = min((np.where(program.integer, np.round(x), x) for x in points), key=program.objective)
+        return _point(program, best), None, min(bound, program.objective(best))
+
+
+def seconds_allowed(time_limit: float | None) -> float:
+    if time_limit is not None and math.isnan(time_limit):
+        raise BackendError("time_limit must be a number of seconds, or None")
+    return math.inf if time_limit is None else float(time_limit)
+
+
+def _vector(name: str, given: ArrayLike | None, size: int, default: np.ndarray | None) -> np.ndarray | None:
+    if given is None:
+        return default
+    array = np.asarray(given, dtype=np.float64)
+    if array.shape != (size,) or not np.isfinite(array).all():
+        raise BackendError(f"{name} must hold {size} finite numbers")
+    return array
+
+
+def _point(program: Program, values: ArrayLike | None) -> np.ndarray | None:
+    """A solver's values, moved into the variables' box and frozen."""
+    if values is None or not np.isfinite(values).all():
+        return None
+    point = np.clip(np.asarray(values, dtype=np.float64), program.lower, program.upper) + 0.0
+    point.flags.writeable = False
+    return point
+
+
+def _plainly_infeasible(program: Program) -> bool:
+    """Crossed bounds or a false constant row, which some solvers reject as malformed."""
+    lower = np.concatenate([program.lower, program.row_lower])
+    upper = np.concatenate([program.upper, program.row_upper])
+    empty = np.diff(program.matrix.indptr) == 0
+    return bool(
+        ((lower > upper) | (lower == math.inf) | (upper == -math.inf)).any()
+        or (empty & ((program.row_lower > 1e-9) | (program.row_upper < -1e-9))).any()
+    )
