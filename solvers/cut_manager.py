@@ -154,7 +154,9 @@ class CutManager:
         deadline = time.monotonic() + seconds_allowed(time_limit)
 
         def halted() -> str | None:
-            return "interrupted" if stop and stop() else "time_limit" if time.monotonic() >= deadline else None
+            return (
+                "interrupted" if stop and stop() else "time_limit" if time.monotonic() >= deadline else None
+            )
 
         self.status = "open"
         bounds: list[float] = []
@@ -173,7 +175,9 @@ class CutManager:
             elif solution.duals is not None:
                 self._pool.age(solved, values, solution.duals)
             seconds = solution.seconds
-            yield Round(number, solution, self.bound, solved.rows, cuts, dropped, restored, seconds, separation)
+            yield Round(
+                number, solution, self.bound, solved.rows, cuts, dropped, restored, seconds, separation
+            )
             if self.status != "open" or values is None:
                 return
             if max_rounds is not None and number >= max_rounds:

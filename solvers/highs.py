@@ -1,7 +1,9 @@
 """HiGHS: simplex, interior-point and first-order methods for LPs, and branch-and-cut."""
 
 import math
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from solvers.worker import WorkerBackend
 FIRST_ORDER = ("pdlp", "hipdlp")
 INTERIOR_POINT = ("ipm", "ipx", "hipo")
 TOLERANCE = 1e-8
+FIRST_ORDER_STEPS = 500_000  # hipdlp would run for ever on an infeasible LP
 STATUSES: dict[str, Status] = {
     "kOptimal": "optimal",
     "kInfeasible": "infeasible",
@@ -89,7 +92,7 @@ class HighsEngine(Engine):
         return self._solve_integer(request) if request.integer else self._solve_linear(request)
 
     def _solve_linear(self, request: Request) -> Outcome:
-        method = self.options.get("solver")
+        method, deadline = self.options.get("solver"), time.monotonic() + request.time_limit
         if self.lp is None or method in FIRST_ORDER + INTERIOR_POINT:
             self.lp = self._loaded(integer=False)
             for event in (self.lp.cbSimplexInterrupt, self.lp.cbIpmInterrupt, self.lp.cbPdlpInterrupt):
@@ -97,16 +100,32 @@ class HighsEngine(Engine):
         highs = self.lp
         if method in FIRST_ORDER:
             self._default(highs, "kkt_tolerance", request.tolerance or TOLERANCE)
-            self._default(highs, "presolve", "off")
+            self._default(highs, "presolve", "off")  # it would discard the start
+            self._default(highs, "pdlp_iteration_limit", FIRST_ORDER_STEPS)
             if request.start is not None or request.start_duals is not None:
                 self._set_start(highs, request.start, request.start_duals)
         status = self._run(highs, request)
-        if status == "infeasible":
-            _, exists, ray = highs.getDualRay()
-            return Outcome(status, ray=ray if exists else None)
+        gave_up = status == "limit" and method in FIRST_ORDER and "pdlp_iteration_limit" not in self.options
+        if status in ("infeasible", "unbounded") or gave_up:
+            ray = self._ray(replace(request, time_limit=max(deadline - time.monotonic(), 1e-3)))
+            if ray is not None or not gave_up:
+                return Outcome(status if ray is None else "infeasible", ray=ray)
         solution = highs.getSolution()
         values = np.array(solution.col_value) if solution.value_valid else None
         return Outcome(status, values, np.array(solution.row_dual) if solution.dual_valid else None)
+
+    def _ray(self, request: Request) -> np.ndarray | None:
+        """Multipliers that show the LP to be infeasible, if it is. Only the simplex method finds them."""
+        highs, columns = self.lp, self.program.columns
+        if not highs.getDualRayExist()[1]:
+            highs = self._loaded(integer=False)
+            highs.setOptionValue("solver", "simplex")
+            highs.setOptionValue("presolve", "off")
+            highs.changeColsCost(columns, np.arange(columns, dtype=np.int32), np.zeros(columns))
+            if self._run(highs, request) != "infeasible":
+                return None
+        _, exists, ray = highs.getDualRay()
+        return ray if exists else None
 
     def _solve_integer(self, request: Request) -> Outcome:
         highs = self._loaded(integer=True)

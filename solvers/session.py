@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -161,6 +161,8 @@ class Session(ABC):
                 outcome = self.run(request, stop)
             except KeyboardInterrupt:
                 outcome = Outcome("interrupted")
+        if outcome.status == "unbounded" and safe_bound(program, np.zeros(program.rows)) > -math.inf:
+            outcome = replace(outcome, status="infeasible")  # solvers often say only "one or the other"
         values, duals, bound = (self._integer_answer if integer else self._linear_answer)(request, outcome)
         objective = math.inf if values is None else program.objective(values)
         return Solution(outcome.status, values, duals, objective, bound, time.monotonic() - began)
