@@ -64,6 +64,22 @@ def proves_infeasible(program: Program, ray: np.ndarray) -> bool:
     return safe_bound(costless, ray) > 0 or safe_bound(costless, -ray) > 0
 
 
+def plainly_infeasible(program: Program) -> bool:
+    """Whether bounds cross, or some row cannot be met anywhere in the box. Solvers give no ray for these."""
+    lower = np.concatenate([program.lower, program.row_lower])
+    upper = np.concatenate([program.upper, program.row_upper])
+    if ((lower > upper) | (lower == math.inf) | (upper == -math.inf)).any():
+        return True
+    lengths, column = np.diff(program.matrix.indptr), program.matrix.indices
+    row = np.repeat(np.arange(program.rows), lengths)
+    for a, side in ((program.matrix.data, program.row_upper), (-program.matrix.data, -program.row_lower)):
+        least = _product(a, np.where(a > 0, program.lower[column], program.upper[column]))
+        error = (lengths + 2) * EPSILON * np.bincount(row, np.abs(least), program.rows) + 1e-9
+        if (np.bincount(row, least, program.rows) - error > side).any():
+            return True
+    return False
+
+
 def _product(factors: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Elementwise, with zero times infinity as zero."""
     return factors * np.where(factors == 0, 0.0, bounds)

@@ -90,7 +90,9 @@ class _Search:
         at = int(np.where(fractional if fractional.any() else free, scores, -1.0).argmax())
         column, ranges = int(self.columns[at]), [(lower[at], down[at]), (down[at] + 1, upper[at])]
         for side in np.argsort(-distances[at]).tolist():
-            child = _Node(bound, next(self.orders), (*node.changes, (column, *ranges[side])))
+            child = _Node(
+                bound, next(self.orders), (*node.changes, (column, ranges[side][0], ranges[side][1]))
+            )
             self.moves[child.order] = (column, side, distances[at, side], bound)
             heapq.heappush(self.nodes, child)
         return True
@@ -147,8 +149,8 @@ def branch_and_bound(
         session.set_bounds(search.columns, program.lower[search.columns], program.upper[search.columns])
     bound = search.lifted(min(held, search.leaf_bound, *(node.bound for node in search.nodes[:1])))
     if status is None:
-        status = "inexact" if not search.closes(bound) else "infeasible" if bound == math.inf else "optimal"
-        status = "optimal" if status == "infeasible" and search.values is not None else status
+        status = "infeasible" if search.values is None else "optimal"
+        status = status if search.closes(bound) else "inexact"
     seconds = time.monotonic() - began
     return Solution(status, search.values, None, search.objective, min(bound, search.objective), seconds)
 

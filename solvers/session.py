@@ -10,7 +10,7 @@ from typing import Literal, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from solvers.bound import clipped_duals, proves_infeasible, safe_bound
+from solvers.bound import clipped_duals, plainly_infeasible, proves_infeasible, safe_bound
 from solvers.errors import BackendError
 from solvers.program import Extension, Program, checked_indices
 
@@ -150,7 +150,7 @@ class Session(ABC):
             tolerance=tolerance,
         )
         stop = stop or (lambda: False)
-        if _plainly_infeasible(program):
+        if plainly_infeasible(program):
             return Solution("infeasible", None, None, math.inf, math.inf, time.monotonic() - began)
         if program.columns == 0:
             outcome = Outcome("optimal", np.zeros(0), np.zeros(program.rows))
@@ -223,14 +223,3 @@ def _point(program: Program, values: ArrayLike | None) -> np.ndarray | None:
     point = np.clip(np.asarray(values, dtype=np.float64), program.lower, program.upper) + 0.0
     point.flags.writeable = False
     return point
-
-
-def _plainly_infeasible(program: Program) -> bool:
-    """Crossed bounds or a false constant row, which some solvers reject as malformed."""
-    lower = np.concatenate([program.lower, program.row_lower])
-    upper = np.concatenate([program.upper, program.row_upper])
-    empty = np.diff(program.matrix.indptr) == 0
-    return bool(
-        ((lower > upper) | (lower == math.inf) | (upper == -math.inf)).any()
-        or (empty & ((program.row_lower > 1e-9) | (program.row_upper < -1e-9))).any()
-    )
