@@ -154,7 +154,7 @@ class ScipEngine(Engine):
 
     def _solve_integer(self, request: Request, deadline: float) -> Outcome:
         limits = {"limits/gap": request.gap, "limits/absgap": request.absolute_gap}
-        model = self._configured({**limits, "parallel/maxnthreads": self.threads})
+        model = self._configured({**limits, "lp/threads": self.threads})
         variables = self._declare(model)
         if request.start is not None:
             start = model.createSol()
@@ -170,7 +170,9 @@ class ScipEngine(Engine):
 
         def bound() -> float:
             value = model.getDualbound()
-            return -math.inf if model.isInfinity(abs(value)) else value
+            # With no open node, as during a restart, SCIP gives the incumbent's value, which proves nothing.
+            hollow = value >= model.getPrimalbound() and STATUSES.get(model.getStatus()) != "optimal"
+            return -math.inf if hollow or model.isInfinity(abs(value)) else value
 
         events = self.library.SCIP_EVENTTYPE
 
@@ -184,7 +186,7 @@ class ScipEngine(Engine):
         model.setParam("limits/time", max(deadline - time.monotonic(), 0.0))
         self.running = model
         try:
-            model.solveConcurrent() if self.threads > 1 else model.optimizeNogil()
+            model.optimizeNogil()  # solveConcurrent, when interrupted, gives false dual bounds
         finally:
             self.running = None
         return Outcome(STATUSES.get(model.getStatus(), "limit"), incumbent(), bound=bound())
