@@ -100,7 +100,7 @@ class HighsEngine(Engine):
         highs = self.lp
         if method in FIRST_ORDER:
             self._default(highs, "kkt_tolerance", request.tolerance or TOLERANCE)
-            self._default(highs, "presolve", "off")  # it would discard the start
+            self._default(highs, "presolve", "off")  # it would discard a start, and a point cut short
             self._default(highs, "pdlp_iteration_limit", FIRST_ORDER_STEPS)
             if request.start is not None or request.start_duals is not None:
                 self._set_start(highs, request.start, request.start_duals)
@@ -190,4 +190,4 @@ class Highs(WorkerBackend):
 
     @property
     def warm_start(self) -> bool:
-        return self.options.get("solver") not in INTERIOR_POINT
+        return self.options.get("solver") not in (*INTERIOR_POINT, "hipdlp")
