@@ -6,17 +6,25 @@ Names load on first use, so that loading a tokenizer imports no solver and no Py
 from importlib import import_module
 from typing import Any
 
-_HOMES = {
-    "Corpus": "tokenizer_models.corpus",
-    "InputError": "tokenizer_models.errors",
-    "Problem": "tokenizer_models.lattice",
-    "Tokenizer": "tokenizer_models.tokenizer",
-    "load": "tokenizer_models.tokenizer",
+_NAMES = {
+    "solvers": ["BackendError", "CutManager", "Highs", "Pdlp", "Scip"],
+    "tokenizer_models.corpus": ["Corpus"],
+    "tokenizer_models.errors": ["InputError"],
+    "tokenizer_models.lattice": ["Problem"],
+    "tokenizer_models.proof.verification": ["Verification", "verify"],
+    "tokenizer_models.tokenizer": ["Tokenizer", "load"],
+    "tokenizer_models.training.result": ["Result"],
+    "tokenizer_models.training.solve": ["solve"],
+    "tokenizer_models.training.train": ["train", "train_sizes"],
 }
-__all__ = sorted(_HOMES)
+_PACKAGES = ["cuts", "formulations"]
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted([*_HOMES, *_PACKAGES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

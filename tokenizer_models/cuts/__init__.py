@@ -8,14 +8,24 @@ from tokenizer_models.cuts.hulls import Hulls
 from tokenizer_models.errors import InputError
 
 Family = Callable[[Any], Any]
+Cuts = str | Family | Iterable[str | Family] | None
 FAMILIES: dict[str, Callable[[], Family]] = {"conflict-cycles": ConflictCycles, "hulls": Hulls}
 __all__ = ["FAMILIES", "ConflictCycles", "Hulls", "families"]
 
 
-def families(cuts: str | Family | Iterable[str | Family] | None) -> list[Family]:
-    """A fresh family for each name; a user's own is passed through."""
+def listed_families(cuts: Cuts) -> list[str | Family]:
+    """`cuts` as a list, or an error if one of them is neither a known name nor a function."""
     listed = [cuts] if isinstance(cuts, str) or callable(cuts) else list(cuts or ())
     for cut in listed:
         if not (cut in FAMILIES if isinstance(cut, str) else callable(cut)):
             raise InputError(f"Unknown cut family {cut!r}: give one of {', '.join(FAMILIES)}, or a function.")
-    return [FAMILIES[cut]() if isinstance(cut, str) else cut for cut in listed]
+    return listed
+
+
+def families(cuts: Cuts) -> list[Family]:
+    """A fresh family for each name; a user's own is passed through."""
+    return [FAMILIES[cut]() if isinstance(cut, str) else cut for cut in listed_families(cuts)]
+
+
+def is_lifted(cuts: Cuts) -> bool:
+    return cuts is None

@@ -24,6 +24,12 @@ class Edges(NamedTuple):
         """The pretoken of each edge."""
         return np.repeat(np.arange(len(self.count), dtype=np.int32), np.diff(self.first))
 
+    def scratch(self, rows: int) -> np.ndarray:
+        """Rows of integers, each with room for the nodes or the edges of any one pretoken."""
+        return np.empty(
+            (rows, max(self.length.max(initial=0), np.diff(self.first).max(initial=0)) + 1), np.int64
+        )
+
     def keeping(self, kept: np.ndarray) -> "Edges":
         """The same pretokens with only the edges marked in `kept`."""
         first = _kept_before(self.first, kept)

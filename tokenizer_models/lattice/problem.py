@@ -3,7 +3,7 @@
 import html
 import os
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -13,6 +13,8 @@ from tokenizer_models.errors import InputError
 from tokenizer_models.lattice.build import build_lattice, tree_lattice
 from tokenizer_models.lattice.lattice import Lattice
 from tokenizer_models.tokenizer import NgramTable, Tokenizer, load
+
+_BUILT = ("lattice", "tree_lattice", "ngrams")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,12 @@ class Problem:
         lattice = self.lattice  # first, since it refuses what is too large
         return tree_lattice(lattice, *self.ngrams.tree_edges(self.corpus.packed))
 
+    def resized(self, vocab_size: int) -> "Problem":
+        """The same problem at another size, sharing the lattices built so far."""
+        other = replace(self, vocab_size=vocab_size)
+        vars(other).update({name: vars(self)[name] for name in _BUILT if name in vars(self)})
+        return other
+
     def lattice_for(self, rule: str) -> Lattice:
         """The edges that the inference rule can use."""
         return self.tree_lattice if rule == "split-tree" else self.lattice
@@ -120,7 +128,9 @@ class Problem:
         if not isinstance(extend, Tokenizer):
             raise InputError(f"extend takes a Tokenizer or its folder, not {type(extend).__name__}.")
         if extend.pattern != self.corpus.pattern:
-            raise InputError("The tokenizer to extend has another pattern than the corpus: count with its pattern.")
+            raise InputError(
+                "The tokenizer to extend has another pattern than the corpus: count with its pattern."
+            )
         if new := [special for special in self.corpus.specials if special not in extend.specials]:
             raise InputError(f"The tokenizer to extend lacks the corpus's special token {new[0]!r}.")
         return tuple(extend.tokens)
@@ -149,7 +159,9 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 def html_table(title: str, lines: dict[str, str]) -> str:
     """A notebook summary in which every value stays text."""
     cell = '<{0} style="text-align:left">{1}</{0}>'.format
-    rows = "".join(f"<tr>{cell('th', name)}{cell('td', html.escape(text))}</tr>" for name, text in lines.items())
+    rows = "".join(
+        f"<tr>{cell('th', name)}{cell('td', html.escape(text))}</tr>" for name, text in lines.items()
+    )
     return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>{rows}</table>'
 
 

@@ -1,5 +1,6 @@
 """Annealing single flips. Each token's gain is kept up to date, so that a refused flip costs nothing."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,57 +32,66 @@ def new_chain(pieces: Fragments, selected: np.ndarray, memo: np.ndarray) -> Chai
 
 @njit(cache=True, nogil=True)
 def anneal(
-    pieces: Fragments, chain: Chain, slots: int, price: float, temperatures: np.ndarray, seed: int
+    pieces: Fragments, chain: Chain, excess: int, price: float, temperatures: np.ndarray, seed: int
 ) -> tuple[float, int]:
     """One pass over the tokens at each temperature. Return the price that held the size, and the work done.
 
-    A slot costs `price`, and a soft quadratic pulls the size to `slots`.
+    A slot costs `price`, and a soft quadratic pulls the `excess` over the budget to zero.
     """
-    np.random.seed(seed)
+    random = np.uint64(seed)
     selected, change = chain.selected, chain.change
-    excess, work = selected.sum() - 1 - slots, 0
+    work = 0
     for temperature in temperatures:
         pull = temperature / 16
         for t in range(len(change)):
             more = -1 if selected[t] else 1
             rise = change[t] + more * max(0.0, price + pull * (2 * excess + more))
-            if rise < 12 * temperature and np.random.random() * (1 + np.exp(rise / temperature)) < 1:
-                work += flip(pieces, chain, t)
-                excess += more
+            if rise < 12 * temperature:
+                random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+                if (random >> np.uint64(11)) * (1 + math.exp(rise / temperature)) < 2.0**53:
+                    work += flip(pieces, chain, t)
+                    excess += more
         price = max(0.0, price + pull * excess / 4)
         work += len(change) // 8
     return price, work
 
 
-@njit(cache=True, nogil=True)
 def settle(pieces: Fragments, chain: Chain, slots: int) -> None:
     """Meet the budget at the least loss, drop tokens that save nothing, and swap while that helps."""
-    selected, change = chain.selected[:-1], chain.change
-    size, improved = selected.sum(), True
+    selected, improved = chain.selected[:-1], True
     while improved:
-        improved = False
-        order = np.argsort(np.where(selected, change, -change), kind="mergesort")
-        drops, adds = order[selected[order]], order[~selected[order]][::-1]
-        d = a = 0
-        while d < len(drops) and (size > slots or change[drops[d]] <= 0):
-            if d and change[drops[d]] > max(0, change[drops[min(d + 1, len(drops) - 1)]]):
-                break  # the order is stale
-            flip(pieces, chain, drops[d])
-            size, d, improved = size - 1, d + 1, True
-        while a < len(adds) and size < slots and change[adds[a]] < 0:
-            if a and change[adds[a]] > change[adds[min(a + 1, len(adds) - 1)]]:
-                break
-            flip(pieces, chain, adds[a])
-            size, a, improved = size + 1, a + 1, True
-        while not (improved and size != slots) and d < len(drops) and a < len(adds):
-            out, into = drops[d], adds[a]
-            loss = change[out]
-            if loss + change[into] >= 0:
-                break
-            flip(pieces, chain, out)
-            helps = loss + change[into] < 0
-            flip(pieces, chain, into if helps else out)
-            d, a, improved = d + helps, a + 1, improved or helps
+        order = np.argsort(chain.change, kind="stable")
+        drops, adds = order[selected[order]], order[~selected[order]]
+        improved = _descend(pieces, chain, drops, adds, len(drops) - slots)
+
+
+@njit(cache=True, nogil=True)
+def _descend(pieces: Fragments, chain: Chain, drops: np.ndarray, adds: np.ndarray, excess: int) -> bool:
+    """Work down the cheapest drops and best additions, passing over those that earlier flips have spoilt."""
+    change, before, improved = chain.change, chain.change.copy(), False
+    wanted = max(abs(excess), 1)
+    dearest = before[drops[min(wanted, len(drops)) - 1]] if len(drops) else 0
+    for t in drops:
+        if change[t] <= 0 or (excess > 0 and change[t] <= dearest):
+            flip(pieces, chain, t)
+            excess, improved = excess - 1, True
+    poorest = before[adds[min(wanted, len(adds)) - 1]] if len(adds) else 0
+    for t in adds:
+        if excess < 0 and change[t] <= min(poorest, -1):
+            flip(pieces, chain, t)
+            excess, improved = excess + 1, True
+    if improved:
+        return True
+    d = 0
+    for t in adds:
+        if d == len(drops) or before[drops[d]] + before[t] >= 0:
+            break
+        loss = change[drops[d]]
+        flip(pieces, chain, drops[d])
+        helps = loss + change[t] < 0
+        flip(pieces, chain, t if helps else drops[d])
+        d, improved = d + helps, improved or helps
+    return improved
 
 
 @njit(cache=True, nogil=True)

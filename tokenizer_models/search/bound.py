@@ -35,33 +35,33 @@ def certify(
     lattice: Lattice, slots: int, use: np.ndarray, block: np.ndarray | None = None, reduced: bool = False
 ) -> Certificate:
     """The certificate of non-negative multipliers, in tokens, on the lattice's edges."""
-    multipliers = Multipliers(
-        *(np.nan_to_num(np.maximum(values, 0, dtype=float)) for values in (use, [] if block is None else block))
-    )
+    given = (use, np.zeros(0) if block is None else block)
+    multipliers = Multipliers(*(np.nan_to_num(np.maximum(values, 0)).astype(np.float32) for values in given))
     return appraise(lattice, slots, multipliers, np.ones(lattice.candidates, np.bool_), reduced)[0]
 
 
 def appraise(
     lattice: Lattice, slots: int, multipliers: Multipliers, awake: np.ndarray, reduced: bool, threads: int = 1
-) -> tuple[Certificate, Appraisal]:
+) -> tuple[Certificate, float, Appraisal]:
     """Bound the whole lattice. The edges of tokens that are not `awake` get the multipliers that they need."""
     edges = lattice.edges
-    scale = safe_scale(edges, float(multipliers.block.sum()))
+    scale = safe_scale(edges, float(multipliers.block.sum(dtype=float)))
     starts = np.cumsum(edges.length) - edges.length
     steps = np.empty(edges.length.sum(), np.int64)
-    use, slack = np.empty(len(edges.token)), np.empty(len(edges.token), np.float32)
+    use, slack = np.empty((2, len(edges.token)), np.float32)
 
     def part(span: tuple[int, int]) -> np.ndarray:
         load = np.zeros(lattice.candidates, np.int64)
-        _appraise(edges, *span, starts, multipliers, awake, Appraisal(scale, steps, use, slack, load))
+        out = Appraisal(scale, steps, use, slack, load)
+        _appraise(edges, *span, starts, multipliers, awake, out, edges.scratch(5))
         return load
 
-    load = sum(in_threads(part, ranges(edges.first, threads), threads))
+    load = np.sum(in_threads(part, ranges(edges.first, threads), threads), axis=0)
     blocked = np.flatnonzero(multipliers.block)
     rows = edge_rows(edges, blocked, 0, (multipliers.block[blocked] * scale).astype(np.int64))
     total = int(steps.sum()) - int(rows[:, 4].sum()) - largest_loads(load, slots, lattice.forced)
     certificate = Certificate(-(-total // scale), reduced, (Leaf(scale, steps, rows),))
-    return certificate, Appraisal(scale, steps, use, slack, load)
+    return certificate, total / scale, Appraisal(scale, steps, use, slack, load)
 
 
 def safe_scale(edges: Edges, blocks: float = 0.0) -> int:
@@ -97,16 +97,19 @@ def _appraise(
     given: Multipliers,
     awake: np.ndarray,
     out: Appraisal,
+    scratch: np.ndarray,
 ) -> None:
     """Each potential lies midway between the distance from the start and the one implied by the end."""
     tail, head, token, scale = edges.tail, edges.head, edges.token, out.scale
     greedy = len(given.block) > 0
-    nodes = edges.length.max() + 1
-    before, after, blocks = np.empty(nodes, np.int64), np.empty(nodes, np.int64), np.empty(nodes, np.int64)
-    most = np.diff(edges.first).max()
-    plain, charged = np.empty(most, np.int64), np.empty(most, np.int64)
+    before, after, blocks, plain, charged = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for w in range(low, high):
-        first, last, length, count = edges.first[w], edges.first[w + 1], edges.length[w], edges.count[w] * scale
+        first, last, length, count = (
+            edges.first[w],
+            edges.first[w + 1],
+            edges.length[w],
+            edges.count[w] * scale,
+        )
         after[length], e = 0, last - 1
         for i in range(length - 1, -1, -1):
             best, blocked = 2 * FAR, 0

@@ -9,7 +9,7 @@ from tokenizer_models.lattice import Edges
 from tokenizer_models.search.workers import in_threads, ranges
 
 OFF, ON = -2, -1
-_MEMO_TOKENS = 12  # a fragment with at most this many movable tokens remembers its costs
+_MEMO_TOKENS = 10  # a fragment with at most this many movable tokens remembers its costs
 
 
 class Fragments(NamedTuple):
@@ -27,7 +27,9 @@ class Fragments(NamedTuple):
 
 def fragment(edges: Edges, role: np.ndarray, greedy: bool, threads: int = 1) -> Fragments:
     """Cut pretokens where no useful edge crosses. `role` is OFF, ON or the number of each movable token."""
-    parts = in_threads(lambda span: _cut(edges, *span, role, greedy), ranges(edges.first, threads), threads)
+    parts = in_threads(
+        lambda span: _cut(edges, *span, role, greedy, edges.scratch(4)), ranges(edges.first, threads), threads
+    )
     pieces, spans = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     key, count, length, size = pieces.T
     # Equal hashes are taken for equal fragments: a collision could mislead the search, but no bound or count.
@@ -41,15 +43,19 @@ def fragment(edges: Edges, role: np.ndarray, greedy: bool, threads: int = 1) -> 
     tail, head, token = spans[source].T
     merged = Edges(total, length[sample], first, tail.astype(np.int16), head.astype(np.int16), token.copy())
 
-    tokens = int(role.max()) + 1
+    tokens = int(role.max(initial=ON)) + 1
     links = np.unique((merged.pretoken.astype(np.int64) * tokens + token)[token >= 0])
     link_fragment, link_token = np.divmod(links, max(tokens, 1))
     first_link = np.searchsorted(link_fragment, np.arange(len(sample) + 1))
     by_token = np.argsort(link_token, kind="stable")
     first_of_token = np.searchsorted(link_token[by_token], np.arange(tokens + 1))
     held = np.diff(first_link)
-    first_memo = np.concatenate([[0], np.cumsum(np.where(held <= _MEMO_TOKENS, 1 << held, 0))])
-    return Fragments(merged, greedy, first_link, link_token, link_fragment, first_of_token, by_token, first_memo)
+    first_memo = np.concatenate(
+        [[0], np.cumsum(np.where(held <= _MEMO_TOKENS, 1 << np.minimum(held, _MEMO_TOKENS), 0))]
+    )
+    return Fragments(
+        merged, greedy, first_link, link_token, link_fragment, first_of_token, by_token, first_memo
+    )
 
 
 @njit(cache=True, nogil=True)
@@ -69,12 +75,12 @@ def fragment_cost(edges: Edges, f: int, greedy: bool, selected: np.ndarray, cost
 
 
 @njit(cache=True, nogil=True)
-def _cut(edges: Edges, low: int, high: int, role: np.ndarray, greedy: bool) -> tuple[np.ndarray, np.ndarray]:
+def _cut(
+    edges: Edges, low: int, high: int, role: np.ndarray, greedy: bool, nodes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows (hash, count, length, edges) for the fragments, and rows (tail, head, role) for their edges."""
-    most = np.diff(edges.first).max() + 1
-    live, useful = np.empty((most, 3), np.int32), np.empty(most, np.bool_)
-    nodes = np.empty((4, edges.length.max() + 1), np.int64)
-    pieces = np.empty((edges.length[low:high].sum() // 2 + 1, 4), np.int64)
+    live, useful = np.empty((nodes.shape[1], 3), np.int32), np.empty(nodes.shape[1], np.bool_)
+    pieces = np.empty((edges.first[high] - edges.first[low], 4), np.int64)
     spans = np.empty((edges.first[high] - edges.first[low], 3), np.int32)
     piece, span = 0, 0
     for w in range(low, high):
@@ -136,7 +142,9 @@ def _mark_improving(live: np.ndarray, size: int, length: int, nodes: np.ndarray,
 
 
 @njit(cache=True, nogil=True)
-def _mark_reachable(live: np.ndarray, size: int, length: int, reached: np.ndarray, useful: np.ndarray) -> None:
+def _mark_reachable(
+    live: np.ndarray, size: int, length: int, reached: np.ndarray, useful: np.ndarray
+) -> None:
     """Keep each edge that longest-match can take: its tail is reached, and no longer ON token starts there."""
     reached[: length + 1] = 0
     reached[0], k = 1, 0

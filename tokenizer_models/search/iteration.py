@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int64, njit, uint64
 
-GREEDY_WEIGHT = 0.3
+BLOCK_ROOM = 16384  # nodes in a block at most
 
 
 class Graph(NamedTuple):
@@ -57,12 +57,12 @@ def _mix(new: float, old: float, anchor: float, pull: float, reflect: float) -> 
 def step_selection(s: Selection, slots: int, price: float, pull: float, reflect: float) -> float:
     """Move x along the loads, at the price of a slot that keeps the budget; return that price."""
     x, step, least, target = s.x, s.step, s.least, s.reflected
-    load = s.loads[0]
-    for row in range(1, len(s.loads)):
-        load += s.loads[row]
     for t in range(len(x)):
-        target[t] = x[t] + step[t] * load[t]
-    s.loads[:] = 0
+        load = 0
+        for row in range(len(s.loads)):
+            load += s.loads[row, t]
+            s.loads[row, t] = 0
+        target[t] = x[t] + step[t] * load
     low, high = -1.0, np.float64(2**62)
     for _ in range(80):
         used, slope = 0.0, 0.0
@@ -90,52 +90,65 @@ def step_pretokens(
     reflected: np.ndarray,
     load: np.ndarray,
     span: tuple[int, int],
-    steps: tuple[float, float, float],
+    mixture: tuple[float, float],
 ) -> None:
     """Move flows, multipliers and potentials in a range of blocks, and add up the new loads."""
-    omega, pull, reflect = float32(steps[0]), float32(steps[1]), float32(steps[2])
-    zero, one, two, flow_step, use_step = float32(0), float32(1), float32(2), float32(1 / 3), omega / float32(2)
-    primal, greedy = one / omega, len(z.block) > 0
-    most = np.diff(graph.first_node).max() + 1
-    inflow, blocks, byte_bar = np.empty(most, np.float32), np.empty(most, np.float32), np.zeros(most, np.float32)
-    flow_bar = np.empty(np.diff(graph.first_edge).max(), np.float32)
+    pull, reflect, greedy = float32(mixture[0]), float32(mixture[1]), len(z.block) > 0
+    zero, one, two, flow_step, use_step = float32(0), float32(1), float32(2), float32(1 / 3), float32(0.5)
+    inflow, blocks = np.empty(BLOCK_ROOM, np.float32), np.empty(BLOCK_ROOM, np.float32)
+    byte_bar, flow_bar = np.empty(BLOCK_ROOM, np.float32), np.empty(len(z.block), np.float32)
+    byte_bar[0] = zero
     for b in range(*span):
-        e0, e1, n0, n1 = graph.first_edge[b], graph.first_edge[b + 1], graph.first_node[b], graph.first_node[b + 1]
+        e0, e1, n0, n1 = (
+            graph.first_edge[b],
+            graph.first_edge[b + 1],
+            graph.first_node[b],
+            graph.first_node[b + 1],
+        )
         tail, head, token = graph.tail[e0:e1], graph.head[e0:e1], graph.token[e0:e1]
         flow, use, flow0, use0 = z.flow[e0:e1], z.use[e0:e1], anchor.flow[e0:e1], anchor.use[e0:e1]
         block, block0, own_step = z.block[e0:e1], anchor.block[e0:e1], graph.flow_step[e0:e1]
         p, cost, weight = z.potential[n0 : n1 + 1], graph.cost[n0:n1], graph.weight[n0:n1]
-        inflow[: n1 - n0], blocks[: n1 - n0] = graph.supply[n0:n1], zero
+        supply, after = graph.supply[n0:n1], p[1:]
+        for n in range(n1 - n0):
+            inflow[n], blocks[n] = supply[n], zero
         for k in range(e1 - e0):
             e = uint64(e1 - e0 - 1 - k)
             i, j, t, f, u = tail[e], head[e], token[e], flow[e], use[e]
             reduced = cost[i] + u + (p[i] - p[j])
             if greedy:
-                new_f = max(zero, f - primal * own_step[e] * (reduced + blocks[i]))
+                new_f = max(zero, f - own_step[e] * (reduced + blocks[i]))
                 blocks[i] += block[e]
                 flow_bar[e] = two * new_f - f
             else:
-                new_f = max(zero, f - primal * flow_step * reduced)
+                new_f = max(zero, f - flow_step * reduced)
             bar = two * new_f - f
             inflow[i] -= bar
             inflow[j] += bar
             u = _mix(max(zero, u + use_step * (bar - float32(reflected[t]))), u, use0[e], pull, reflect)
             flow[e], use[e] = _mix(new_f, f, flow0[e], pull, reflect), u
             load[t] += int64(u * weight[i])
-        g, g0, byte_step, bars = z.byte_flow[n0:n1], anchor.byte_flow[n0:n1], graph.byte_step[n0:n1], byte_bar[1:]
+        g, g0, byte_step, bars = (
+            z.byte_flow[n0:n1],
+            anchor.byte_flow[n0:n1],
+            graph.byte_step[n0:n1],
+            byte_bar[1:],
+        )
         for n in range(n1 - n0):
-            new_g = max(zero, g[n] - primal * byte_step[n] * (cost[n] + blocks[n] + (p[n] - p[n + 1])))
+            blocks[n] = byte_step[n] * (cost[n] + blocks[n] + (p[n] - after[n]))
+        for n in range(n1 - n0):
+            new_g = max(zero, g[n] - blocks[n])
             bars[n] = two * new_g - g[n]
             g[n] = _mix(new_g, g[n], g0[n], pull, reflect)
         p0, potential_step = anchor.potential[n0:n1], graph.potential_step[n0:n1]
         for n in range(n1 - n0):
-            new_p = p[n] - omega * potential_step[n] * (inflow[n] + byte_bar[n] - bars[n])
+            new_p = p[n] - potential_step[n] * (inflow[n] + byte_bar[n] - bars[n])
             p[n] = _mix(new_p, p[n], p0[n], pull, reflect)
         if greedy:
-            blocks[: n1 - n0], block_step = bars[: n1 - n0], graph.block_step[e0:e1]  # now the shorter flow
+            shorter, block_step = bars, graph.block_step[e0:e1]
             for e in range(e1 - e0):
                 i, t, v = tail[e], token[e], block[e]
-                new_v = max(zero, v + omega * block_step[e] * (float32(reflected[t]) + blocks[i] - one))
-                blocks[i] += flow_bar[e]
+                new_v = max(zero, v + block_step[e] * (float32(reflected[t]) + shorter[i] - one))
+                shorter[i] += flow_bar[e]
                 block[e] = _mix(new_v, v, block0[e], pull, reflect)
                 load[t] -= int64(block[e] * weight[i])

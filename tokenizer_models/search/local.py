@@ -1,6 +1,6 @@
 """Local search under the real inference rule: anneal the doubtful tokens, then splice the best parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -12,7 +12,7 @@ from tokenizer_models.search.fragments import OFF, ON, fragment
 from tokenizer_models.search.rounding import best_tokens
 from tokenizer_models.search.workers import in_threads
 
-Q = dict(hot=0.25, cold=0.02)
+_HOT, _COLD = 0.16, 0.025  # temperatures, in prices of a slot
 _CHAINS = 2
 _WORK_BETWEEN_POLLS = 20_000_000
 
@@ -21,7 +21,13 @@ class Neighbourhood:
     """The vocabularies that agree with `selected` outside `movable`, and the best of them found so far."""
 
     def __init__(
-        self, lattice: Lattice, greedy: bool, slots: int, selected: np.ndarray, movable: np.ndarray, threads: int = 1
+        self,
+        lattice: Lattice,
+        greedy: bool,
+        slots: int,
+        selected: np.ndarray,
+        movable: np.ndarray,
+        threads: int = 1,
     ) -> None:
         self._movable = np.flatnonzero(movable & ~lattice.forced)
         self._selected, self._threads = selected, threads
@@ -39,17 +45,20 @@ class Neighbourhood:
         best[self._movable] = self._best.selected[:-1]
         return best
 
-    def anneal(self, price: float, passes: int, seed: int, stop: Callable[[], bool] = lambda: False) -> None:
+    def anneal(
+        self, price: float, passes: int, seed: Sequence[int], stop: Callable[[], bool] = lambda: False
+    ) -> None:
         """Run the chains from the best vocabulary, and keep what is better in each."""
-        temperatures = max(price, 1.0) * np.geomspace(Q["hot"], Q["cold"], passes)
+        temperatures = max(price, 1.0) * np.geomspace(_HOT, _COLD, passes)
 
         def run(number: int) -> tuple[Chain, int]:
             chain = new_chain(self._pieces, self._best.selected[:-1], self._memo)
-            seeds = np.random.default_rng([seed, number])
+            seeds = np.random.default_rng([*seed, number])
             done, work, charged = 0, 0, float(price)
             while done < passes and not stop():
                 some = temperatures[done : done + 1 + (_WORK_BETWEEN_POLLS * done // (work + 1))]
-                charged, more = anneal(self._pieces, chain, self._slots, charged, some, seeds.integers(2**31))
+                excess = int(chain.selected[:-1].sum()) - self._slots
+                charged, more = anneal(self._pieces, chain, excess, charged, some, seeds.integers(2**31))
                 done, work = done + len(some), work + more
             settle(self._pieces, chain, self._slots)
             return chain, work
@@ -75,7 +84,9 @@ class Neighbourhood:
         links = differ[pieces.link_token]
         ends = pieces.link_token[links], tokens + pieces.link_fragment[links]
         size = tokens + len(best.cost)
-        parts, part = connected_components(coo_array((links[links], ends), shape=(size, size)), directed=False)
+        parts, part = connected_components(
+            coo_array((links[links], ends), shape=(size, size)), directed=False
+        )
         loss = np.bincount(part[tokens:], pieces.edges.count * (other.cost - best.cost), parts)
         growth = np.bincount(part[:tokens], theirs.astype(int) - ours, parts).astype(np.int64)
         taken = _knapsack(loss, growth, self._slots - int(ours.sum()), price)
@@ -95,7 +106,7 @@ def improve(
     """A good vocabulary near the fractional one `x`, as a mask over the candidates."""
     selected = best_tokens(np.where(x > 1e-6, x, 0), slots, lattice.forced)
     search = Neighbourhood(lattice, greedy, slots, selected, x > 1e-6)
-    search.anneal(price, 300, seed, stop or (lambda: False))
+    search.anneal(price, 300, [seed], stop or (lambda: False))
     return search.best
 
 

@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from numbers import Real
 from typing import Any, Self
 
+import numpy as np
+
 from tokenizer_models.errors import InputError
 from tokenizer_models.lattice import Problem
 from tokenizer_models.proof.certificate import Certificate, Scope
@@ -44,6 +46,7 @@ class Run:
         self.model_size: dict[str, float] = {}
         self.notes: list[str] = []
         self.steps: list[Step] = []
+        self.searched: np.ndarray | None = None  # the best that local search has found, over the candidates
         self.interrupted = False
         self._started = time.monotonic()
         self._time_limit = math.inf if time_limit is None else time_limit
@@ -88,6 +91,11 @@ class Run:
         return self.tokens / self.lower_bound - 1 if self.tokens is not None and self.lower_bound else None
 
     @property
+    def excess(self) -> float:
+        """The gap in tokens."""
+        return math.inf if self.tokens is None or self.lower_bound is None else self.tokens - self.lower_bound
+
+    @property
     def reached(self) -> bool:
         """Whether the asked gap is proven."""
         return self.gap is not None and self.gap <= self.asked_gap
@@ -107,12 +115,25 @@ class Run:
     def offer_tokens(self, tokens: Iterable[bytes], stage: str, backend: str | None = None) -> int:
         return self.offer(self.problem.tokenizer(tokens, self.rule), stage, backend)
 
+    def drop_unused(self) -> None:
+        """Leave out the learnt tokens that the encoder never emits on the corpus, which changes no count."""
+        if self.tokenizer is not None:
+            self.tokenizer = self.problem.tokenizer(self.used(self.tokenizer), self.rule)
+
+    def used(self, tokenizer: Tokenizer) -> list[bytes]:
+        usage = tokenizer.usage(self.problem.corpus)
+        return [token for token in tokenizer.tokens if usage[tokenizer.bytes_to_id(token)]]
+
     def raise_bound(self, bound: float, proof: str) -> None:
         """Keep `bound`, which must be safe to round up, if it is the best so far. Ties go to certificates."""
         if not math.isfinite(bound):
             return
         known = self.lower_bound
-        if known is None or math.ceil(bound) > known or (math.ceil(bound) == known and proof == "certificate"):
+        if (
+            known is None
+            or math.ceil(bound) > known
+            or (math.ceil(bound) == known and proof == "certificate")
+        ):
             self.proof = proof
         self.bound = bound if self.bound is None else max(self.bound, bound)
 
@@ -152,20 +173,26 @@ class Run:
             user_constraints,
         )
 
-    def result(self, **overrides: Any) -> Result:
+    def result(self, status: str | None = None, **overrides: Any) -> Result:
         """The run's result; `overrides` replace fields of it."""
         if self.tokens is not None and self.lower_bound is not None and self.lower_bound > self.tokens:
-            raise RuntimeError(f"The bound {self.lower_bound} passes a real count, {self.tokens}: this is a bug.")
-        names = "tokenizer tokens lower_bound gap formulation proof certificate bpe_tokens slot_price model_size"
+            raise RuntimeError(
+                f"The bound {self.lower_bound} passes a real count, {self.tokens}: this is a bug."
+            )
+        names = (
+            "tokenizer tokens lower_bound gap formulation proof certificate bpe_tokens slot_price model_size"
+        )
         fields = {name: getattr(self, name) for name in names.split()}
-        fields |= {"status": self.status(), "scope": self.scope(), "steps": tuple(self.steps)}
+        fields |= {"status": status or self.status(), "scope": self.scope(), "steps": tuple(self.steps)}
         fields |= {"notes": (*self.notes, *self._size_notes(fields["status"])), "seconds": self.seconds}
         return Result(**fields | overrides)
 
     def _size_notes(self, status: str) -> Iterable[str]:
         corpus = self.problem.corpus
         if self.tokenizer is not None and (size := self.tokenizer.vocab_size) < self.problem.vocab_size:
-            verdict = "is the useful maximum" if status in ("optimal", "heuristic") else "is all that was used"
+            verdict = (
+                "is the useful maximum" if status in ("optimal", "heuristic") else "is all that was used"
+            )
             yield (
                 f"A vocabulary of {size:,} {verdict} here, of the {self.problem.vocab_size:,} asked for; "
                 "pad=True (--pad) fills up with reserved ids."

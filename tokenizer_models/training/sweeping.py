@@ -1,0 +1,101 @@
+"""The fast path: the sweep raises the bound and local search lowers the count, by turns.
+
+Every decision rests on iterations and token counts, never on the clock, so that runs repeat exactly.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tokenizer_models.search.local import Neighbourhood
+from tokenizer_models.search.rounding import round_vocabulary
+from tokenizer_models.search.sweep import Relaxation, Sweep
+from tokenizer_models.training.run import Run
+
+_FRACTIONAL = 1e-3
+_MOST_ITERATIONS = 20_000
+
+
+class Course:
+    """The sweep's restarts over the later half of its iterations."""
+
+    def __init__(self, run: Run, sweep: Sweep, likely: np.ndarray, price: float) -> None:
+        self.run, self.sweep = run, sweep
+        self.recent = [sweep.start(run.problem.slots, likely, price)]
+        run.certify(self.last.certificate)
+
+    @property
+    def last(self) -> Relaxation:
+        return self.recent[-1]
+
+    @property
+    def rise(self) -> float:
+        """What the later half has added to the bound: more than is left to gain, as a rule."""
+        bounds = [relaxation.bound for relaxation in self.recent]
+        return max(bounds) - min(bounds) if self.recent[0].iterations else np.inf
+
+    def advance(self) -> None:
+        self.recent.append(self.sweep.advance(self.run.cut_short))
+        while self.recent[1].iterations <= self.last.iterations // 2:
+            del self.recent[0]
+        self.run.certify(self.last.certificate)
+        self.run.slot_price = self.last.price
+        self.run.log("sweep")
+
+    def doubtful(self) -> np.ndarray:
+        """The candidates that were not plainly in or out all along."""
+        values = [relaxation.x for relaxation in self.recent[1:]]
+        return (np.max(values, axis=0) > _FRACTIONAL) & (np.min(values, axis=0) < 1 - _FRACTIONAL)
+
+
+def sweep_and_round(course: Course, rounding: str) -> None:
+    """Solve the relaxation closely and report its rounding as it is."""
+    run, sweep = course.run, course.sweep
+    while course.rise > 1e-6 * course.last.bound and course.last.iterations < _MOST_ITERATIONS:
+        course.advance()
+        if run.cut_short():
+            break
+    chosen = round_vocabulary(rounding, sweep.lattice, run.problem.slots, course.last.x, sweep.flow)
+    run.offer_tokens(sweep.lattice.spell(np.flatnonzero(chosen)), "rounding")
+
+
+def sweep_and_search(course: Course, seed: int, save: Callable[[], None]) -> None:
+    """Go on until the gap is proven, or until doubling the work has closed little of it."""
+    run, searched_at, gap_before = course.run, 0, np.inf
+    while not run.over and course.last.iterations < _MOST_ITERATIONS:
+        course.advance()
+        iterations = course.last.iterations
+        due = iterations >= 1.5 * searched_at and course.rise < 0.4 * run.excess
+        if run.reached or not (due or run.cut_short()):
+            continue
+        _search(course, seed)
+        save()
+        missing = run.excess - run.asked_gap * course.last.bound
+        if max(course.rise, gap_before - run.excess) < 0.05 * missing:
+            return
+        searched_at, gap_before = iterations, run.excess
+
+
+def _search(course: Course, seed: int) -> None:
+    run, sweep, last = course.run, course.sweep, course.last
+    lattice, slots = sweep.lattice, run.problem.slots
+    rounded = round_vocabulary("det", lattice, slots, last.x)
+    if run.searched is None:
+        run.offer_tokens(lattice.spell(np.flatnonzero(rounded)), "rounding")
+    if not run.over:
+        search(run, rounded, course.doubtful(), last.price, last.iterations // 5, seed, sweep.threads)
+
+
+def search(
+    run: Run, start: np.ndarray, movable: np.ndarray, price: float, passes: int, seed: int, threads: int
+) -> None:
+    """Anneal the `movable` tokens from `start`, splice with what earlier searches found, and offer that."""
+    lattice, earlier = run.problem.lattice_for(run.rule), run.searched
+    if earlier is not None:
+        movable = movable | (earlier != start)
+    around = Neighbourhood(lattice, run.rule == "greedy", run.problem.slots, start, movable, threads)
+    around.anneal(price, passes, [seed, passes], run.cut_short)
+    if earlier is not None:
+        around.include(earlier, price)
+    run.searched = around.best
+    run.offer_tokens(lattice.spell(np.flatnonzero(run.searched)), "search")

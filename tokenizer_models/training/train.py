@@ -1,0 +1,181 @@
+"""`train`: from a corpus to a tokenizer with a proven gap."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import solvers
+from tokenizer_models.corpus import Corpus
+from tokenizer_models.errors import InputError
+from tokenizer_models.files import PathLike
+from tokenizer_models.lattice import Problem
+from tokenizer_models.lattice.problem import whole_number
+from tokenizer_models.search.rounding import check_rounding
+from tokenizer_models.search.sweep import Sweep
+from tokenizer_models.search.workers import all_cores
+from tokenizer_models.training.checkpoint import Checkpoints
+from tokenizer_models.training.progress import Progress
+from tokenizer_models.training.result import Result
+from tokenizer_models.training.run import Run
+from tokenizer_models.training.start import one_token_each, start_from_bpe, train_bpe
+from tokenizer_models.training.sweeping import Course, sweep_and_round, sweep_and_search
+
+RULES = {
+    "convextok": "shortest",
+    "jolt": "greedy",
+    "jolt-escalating": "greedy",
+    "toast": "split-tree",
+    "bpe": "merges",
+}
+METHODS = ("auto", "direct")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a problem is to be solved: the keywords of `train` that do not change the problem."""
+
+    formulation: Any
+    backend: Any
+    method: str
+    gap: float
+    time_limit: float | None
+    seed: int
+    rounding: str | None
+    cuts: Any
+    pad: bool
+    resume: PathLike | None
+    checkpoint: PathLike | None
+    threads: int | None
+    progress: Progress
+
+
+def train(
+    corpus: Corpus,
+    vocab_size: int,
+    *,
+    formulation: Any = "convextok",
+    backend: Any = "highs",
+    method: str = "auto",
+    gap: float = 0.001,
+    time_limit: float | None = None,
+    seed: int = 0,
+    top: int | None = None,
+    min_count: int = 1,
+    max_token_bytes: int | None = None,
+    min_ngram_count: int | None = None,
+    rounding: str | None = None,
+    cuts: Any = None,
+    force: Iterable[str | bytes] = (),
+    forbid: Iterable[str | bytes] = (),
+    extend: Any = None,
+    pad: bool = False,
+    resume: PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> Result:
+    """Find the vocabulary of at most `vocab_size` ids that spells `corpus` in the fewest tokens.
+
+    The run stops once `gap` (tokens / bound - 1) is proven, or stalls; `gap=0` presses on to a proof. A time
+    limit or Ctrl-C returns the best so far. `formulation`, `backend` and each of `cuts` is a name or your own
+    object. `method="direct"` hands the whole model to the backend. `checkpoint` is a folder to save progress
+    in, and `resume` one to continue from as well. `Problem` describes the keywords that choose candidates.
+    """
+    return _train_each(corpus, [vocab_size], locals())[0]
+
+
+def train_sizes(corpus: Corpus, vocab_sizes: Iterable[int], **options: Any) -> list[Result]:
+    """`train` at each size, on one lattice, each sweep starting from the multipliers of the size before."""
+    defaults = train.__kwdefaults__ or {}
+    if unknown := sorted(options.keys() - (defaults.keys() - {"resume", "checkpoint"})):
+        raise InputError(f"train_sizes takes no option {unknown[0]!r}.")
+    return _train_each(corpus, list(vocab_sizes), defaults | options)
+
+
+def _train_each(corpus: Corpus, sizes: list[int], options: dict[str, Any]) -> list[Result]:
+    plan = _checked(Plan(**{name: options[name] for name in Plan.__dataclass_fields__}))
+    named = isinstance(plan.formulation, str)
+    if options["top"] is not None and isinstance(corpus, Corpus):
+        corpus = corpus.top(whole_number("top", options["top"]))
+    names = ("min_count", "max_token_bytes", "min_ngram_count", "force", "forbid", "extend")
+    problem = Problem(corpus, min(sizes, default=0), reduce=named, **{name: options[name] for name in names})
+    name = plan.formulation if named else getattr(plan.formulation, "__name__", "custom")
+    results: list[Result] = []
+    sweeps: list[Sweep] = []
+    for size in sizes:
+        problem = problem.resized(size)
+        with Run(
+            problem, name, RULES[name] if named else "shortest", plan.gap, plan.time_limit, plan.progress
+        ) as run:
+            result = _train(run, plan, sweeps)
+        if plan.pad and result.tokens is not None:
+            result = replace(result, tokenizer=result.tokenizer.padded(size))
+        results.append(result)
+        if run.interrupted:
+            break
+    return results
+
+
+def _train(run: Run, plan: Plan, sweeps: list[Sweep]) -> Result:
+    if plan.formulation == "bpe":
+        return train_bpe(run)
+    if plan.method == "direct" or plan.formulation not in ("convextok", "jolt", "toast"):
+        return _solve_whole(run, plan)
+    problem, threads = run.problem, plan.threads or all_cores()
+    checkpoints = Checkpoints(run, plan.checkpoint or plan.resume)
+    nodes = checkpoints.restore(plan.resume) if plan.resume is not None else []
+    tokens, merges = start_from_bpe(run)
+    run.certify(one_token_each(run))
+    if not plan.rounding:
+        run.offer_tokens(tokens, "bpe")
+    course = None
+    if plan.rounding or not (run.over or nodes):
+        lattice = problem.lattice_for(run.rule)
+        if not sweeps:
+            sweeps.append(Sweep(lattice, run.rule == "greedy", problem.reduce, threads))
+        price = merges.counts[-1] if 0 < len(merges.counts) == problem.slots else 0
+        course = Course(run, sweeps[0], lattice.select(tokens), price)
+        if plan.rounding:
+            sweep_and_round(course, plan.rounding)
+            return run.result()
+        sweep_and_search(course, plan.seed, checkpoints.save)
+    if not run.over:
+        from tokenizer_models.cuts import is_lifted
+        from tokenizer_models.training.proving import prove
+
+        if not is_lifted(plan.cuts):
+            return _solve_whole(run, plan)
+        prove(run, course, nodes, plan.backend, plan.cuts, plan.seed, threads, checkpoints)
+    checkpoints.finish()
+    run.drop_unused()
+    return run.result()
+
+
+def _solve_whole(run: Run, plan: Plan) -> Result:
+    from tokenizer_models.formulations import FORMULATIONS
+    from tokenizer_models.training.solve import solve_formulation
+
+    formulation = FORMULATIONS[plan.formulation] if isinstance(plan.formulation, str) else plan.formulation
+    options = {name: getattr(plan, name) for name in ("backend", "cuts", "rounding", "seed", "threads")}
+    return solve_formulation(run, formulation, **options)
+
+
+def _checked(plan: Plan) -> Plan:
+    """Refuse a bad option before any work is done, even one that this run would not come to use."""
+    if not (plan.formulation in RULES if isinstance(plan.formulation, str) else callable(plan.formulation)):
+        raise InputError(
+            f"Unknown formulation {plan.formulation!r}: give one of {', '.join(RULES)}, or a function."
+        )
+    if plan.method not in METHODS:
+        raise InputError(f"Unknown method {plan.method!r}: give one of {', '.join(METHODS)}.")
+    check_rounding(plan.rounding)
+    whole_number("seed", plan.seed, least=0)
+    if plan.threads is not None:
+        whole_number("threads", plan.threads)
+    if plan.backend != "highs":
+        solvers.backend(plan.backend)
+    if plan.cuts is None:
+        return plan
+    from tokenizer_models.cuts import listed_families
+
+    return replace(plan, cuts=listed_families(plan.cuts))
