@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pyomo.environ as pyo
 import pytest
 from brute import RULES, candidates, optimum, tiny_counts, tiny_problem, tiny_problems, tokenizers
@@ -167,3 +169,36 @@ def test_a_formulation_written_from_scratch():
     model.cost = pyo.Objective(expr=sum(model.tokens_in.values()))
     result = solve(model, gap=0)
     assert (result.status, result.tokens, result.objective) == ("optimal", 9, None)
+
+
+@pytest.mark.parametrize("name", FORMULATIONS)
+@settings(max_examples=8)
+@given(PROBLEMS, st.lists(st.integers(-1, 4), min_size=8, max_size=8), st.data())
+def test_the_sweep_bounds_a_users_rows_truly(name, problem, weights, data):
+    def worst(tokens_in):
+        words = problem.corpus.pretokens
+        return [
+            sum(w * tokens_in(word) for w, word in zip(weights[k::2], words, strict=False)) for k in (0, 1)
+        ]
+
+    model = FORMULATIONS[name](problem)
+    banned = data.draw(st.sets(st.sampled_from([b"", *model.select]), max_size=2)) - {b""}
+    for token in banned:
+        model.select[token].fix(0)
+    model.worst = pyo.Var(bounds=(-99, 99))
+    model.rows = pyo.Constraint([0, 1], rule=lambda m, k: worst(m.tokens_in.__getitem__)[k] <= m.worst)
+    objective(model, model.worst)
+    allowed = (each for each in tokenizers(problem, model.rule) if banned.isdisjoint(each.tokens))
+    best = min(max(worst(lambda word: length(each, word))) for each in allowed)  # noqa: B023
+    with patch("tokenizer_models.training.solve.LARGE_MODEL", 0):
+        result = solve(model, gap=0)
+    assert result.objective == pytest.approx(best, abs=1e-6)
+    assert all(step.lower_bound is None or step.lower_bound <= best + 1e-6 for step in result.steps)
+
+
+def test_the_sweep_settles_a_large_model_without_its_lp():
+    model = convextok(tiny_problem({"abab": 50, "cdcd": 40, "abcd": 1}, 2))
+    model.select["abab"].fix(0)
+    with patch("tokenizer_models.training.solve.LARGE_MODEL", 0):
+        result = solve(model)
+    assert (result.status, result.tokens, result.steps[-1].stage) == ("optimal", 143, "sweep")

@@ -66,8 +66,7 @@ class Direct:
         self.tokens, self.columns = list(select), manager.compiler.columns(select)
         number = {token: t for t, token in enumerate(judge.lattice.tokens)}
         self.candidate = np.array([number.get(token, -1) for token in select], np.int64)
-        self.paths = getattr(self.model, "paths", None) if hasattr(self.model, "as_built") else None
-        self.x: np.ndarray | None = None  # of the last LP, for each of `tokens`
+        self.paths: Any = getattr(self.model, "paths", None) if hasattr(self.model, "as_built") else None
 
     @classmethod
     def open(cls, judge: Judge, model: Any, options: Options, bounding: bool = True) -> Self | None:
@@ -86,7 +85,7 @@ class Direct:
         threading.Thread(target=compile_model, daemon=True).start()
         while not wait([compiled], timeout=0.1).done:
             if judge.run.cut_short():
-                compiled.add_done_callback(lambda late: late.exception() or late.result().close())
+                compiled.add_done_callback(_close_late)
                 return None
         spend(judge, "build_seconds", time.monotonic() - began)
         return cls(judge, compiled.result(), bounding)
@@ -111,7 +110,7 @@ class Direct:
             if solution.status in ("infeasible", "unbounded") or solution.duals is None:
                 judge.infeasible()
                 return
-            budget = getattr(self.model, "budget", None)
+            budget: Any = getattr(self.model, "budget", None)
             price = max(0.0, -manager.duals(budget.values()).sum()) if hasattr(budget, "activate") else 0.0
             if self.bounding:
                 judge.raise_bound(step.bound, "duals")
@@ -124,8 +123,7 @@ class Direct:
             stage = "repricing" if not self.bounding else "cuts" if step.number else "lp"
             judge.log(stage, self.backend.name, step.rows, sum(step.cuts.values()))
             if solution.values is not None:
-                self.x = solution.values[self.columns]
-                yield self._on_lattice(self.x, price, solution.duals)
+                yield self._on_lattice(solution.values[self.columns], price, solution.duals)
 
     def _multipliers(self, name: str) -> Any:
         """The duals of the rows, one for each edge, that go by this name."""
@@ -148,15 +146,15 @@ class Direct:
             size.update(rows=program.rows, columns=program.columns, nonzeros=program.nonzeros)
         spend(self.judge, "solve_seconds", seconds)
 
-    def search_neighbourhood(self) -> None:
-        """Solve the small integer program over the tokens on which LP and incumbent differ."""
-        if self.x is None:
-            return
-        settled = ~fractional(self.x)
+    def search_neighbourhood(self, x: np.ndarray) -> None:
+        """Solve the small integer program over the tokens on which `x` and the incumbent differ."""
+        x = np.append(x, 0.5)[self.candidate]
+        program = self.manager.program
+        settled = ~fractional(x) & (program.upper - program.lower == 1)[self.columns]
         if self.run.tokenizer is not None:
             chosen = set(self.run.tokenizer.tokens)
-            settled &= np.round(self.x) == [token in chosen for token in self.tokens]
-        fixed = (self.columns[settled], np.round(self.x[settled]))
+            settled &= np.round(x) == [token in chosen for token in self.tokens]
+        fixed = (self.columns[settled], np.round(x[settled]))
         solution = self._solve_integer(self.run.asked_gap / 2, _NEIGHBOURHOOD_NODES, fixed)
         self._offer(solution, "neighbours")
 
@@ -203,6 +201,11 @@ class Direct:
         self.manager.compiler.load(solution.values)
         tokens = [self.tokens[t] for t in np.flatnonzero(solution.values[self.columns] > 0.5)]
         return self.judge.offer_solution(self.manager, tokens, solution, stage)
+
+
+def _close_late(compiled: Future[CutManager]) -> None:
+    if compiled.exception() is None:
+        compiled.result().close()
 
 
 def spend(judge: Judge, name: str, seconds: float) -> None:

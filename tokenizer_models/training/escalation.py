@@ -28,7 +28,7 @@ def escalate(judge: Judge, options: Options, order: np.ndarray) -> None:
                 falling = _falling_back(direct.model)
                 gain = direct.manager.bound - before
                 pays = gain > max(_LEAST_GAIN, run.asked_gap / 10) * before
-                rising = falling.any() and pays and not rounded and _affordable(judge, order + falling)
+                rising = bool(falling.any()) and pays and not rounded and _affordable(judge, order + falling)
                 if rising or (judge.over and not options.rounding):
                     break
             before = direct.manager.bound

@@ -21,10 +21,13 @@ from tokenizer_models.training.escalation import escalate
 from tokenizer_models.training.judge import Judge
 from tokenizer_models.training.progress import Progress
 from tokenizer_models.training.result import Result
+from tokenizer_models.training.reweighting import Reweighting
 from tokenizer_models.training.run import Run
 from tokenizer_models.training.users_judge import UsersJudge
 
 MODEL_RULES = ("shortest", "greedy", "split-tree")
+LARGE_MODEL = 30_000  # nonzeros, from which on a simplex takes longer than the sweep
+_NEAR = 0.01  # a gap that the LP itself may leave
 
 
 def solve(
@@ -107,6 +110,8 @@ def _solve_directly(direct: Direct, options: Options) -> None:
         if not options.rounding:
             judge.offer(judge.inherited or judge.bpe_tokens(), "start", None)
         judge.magnify()
+        if not options.rounding and _reweighted(judge, direct, options):
+            return
     for last in direct.relaxations():
         if first is None and not options.rounding:
             round_off(judge, first := last, options)
@@ -114,10 +119,24 @@ def _solve_directly(direct: Direct, options: Options) -> None:
             return
     if last is not None and last is not first:
         round_off(judge, last, options)
-    if judge.constrained and not (options.rounding or judge.over):
-        direct.search_neighbourhood()
+    if judge.constrained and last is not None and not (options.rounding or judge.over):
+        direct.search_neighbourhood(last.x)
     if not (options.rounding or judge.over):
         direct.branch()
+
+
+def _reweighted(judge: UsersJudge, direct: Direct, options: Options) -> bool:
+    """Try the sweep on a large model. True if the whole LP need not follow: it would give the same bound."""
+    run = judge.run
+    if not judge.separable or judge.program.nonzeros < LARGE_MODEL:
+        return False
+    reweighting = Reweighting(judge, options.seed)
+    mixture = reweighting.solve() if reweighting.applies else None
+    if mixture is not None and reweighting.complete and not judge.over:
+        direct.search_neighbourhood(mixture)
+    presses_on = options.cuts or run.asked_gap == 0 or run.time_left is not None
+    near = reweighting.complete and judge.gap is not None and judge.gap < _NEAR
+    return judge.over or (near and not presses_on)
 
 
 def _options(

@@ -42,7 +42,7 @@ class UsersJudge(Judge):
         self.inherited = () if run.tokenizer is None else run.tokenizer.tokens
         run.tokenizer = run.tokens = run.bound = run.proof = run.certificate = None
         self.our_rows = set(map(id, as_built.rows)) if as_built else None
-        self.certifiable = bool(as_built and now and as_built.rows_kept_in(now))
+        self.intact = bool(as_built and now and as_built.rows_kept_in(now))
         self.point: np.ndarray | None = None
         self.objective, self.bound, self.factor = math.inf, -math.inf, 1.0
         self.proof: str | None = None
@@ -56,29 +56,30 @@ class UsersJudge(Judge):
         )
         manager.session.set_bounds(forced, 1.0, manager.program.upper[forced])
         self.program, self.factor = manager.program, float(manager.compiler.sign)
-        self._read_lengths()
+        self.backend, self.columns = manager.backend.name, manager.compiler.columns(self.select)
+        self.tokens_in = {spelling(pretoken): tokens for pretoken, tokens in self.model.tokens_in.items()}
+        self.lengths, self.constants = self._read_lengths()
         counts, program = self.run.problem.corpus.counts, self.program
         same_costs = np.array_equal(counts @ self.lengths, program.cost)
         self.counts_tokens = self.factor > 0 and same_costs and counts @ self.constants == program.offset
-        self.certifiable &= self.counts_tokens
+        self.certifiable = self.intact and self.counts_tokens
+        self.separable = self.intact and np.diff(self.lengths.indptr).all() and self.lengths.data.all()
         self.theirs = [
             row
             for row, constraint in enumerate(manager.compiler.constraints)
             if self.our_rows is not None and id(constraint.expr) not in self.our_rows
         ]
 
-    def _read_lengths(self) -> None:
+    def _read_lengths(self) -> tuple[sparse.csr_array, np.ndarray]:
         """`tokens_in` as `lengths @ point + constants`."""
         terms, ends, constants = Terms(), [0], []
-        tokens_in = {spelling(pretoken): tokens for pretoken, tokens in self.model.tokens_in.items()}
         for pretoken in self.run.problem.corpus.pretokens:
-            if pretoken not in tokens_in:
+            if pretoken not in self.tokens_in:
                 raise InputError(f"The model's tokens_in lacks the pretoken {pretoken!r}.")
-            constants.append(terms.read(tokens_in[pretoken], 1.0))
+            constants.append(terms.read(self.tokens_in[pretoken], 1.0))
             ends.append(len(terms.variables))
         entries = (terms.coefficients, self.manager.compiler.columns(terms.variables), ends)
-        self.lengths = sparse.csr_array(entries, shape=(len(constants), self.program.columns), dtype=float)
-        self.tokens_in, self.constants = tokens_in, np.array(constants)
+        return sparse.csr_array(entries, (len(constants), self.program.columns), float), np.array(constants)
 
     def magnify(self) -> None:
         """Scale a small objective, such as a ratio, up to a token count, which solvers' tolerances suit."""
@@ -199,24 +200,31 @@ class UsersJudge(Judge):
         bound = run.bound if self.counts_tokens else self.their_bound
         run.record(Step(run.seconds, stage, backend, bound, run.tokens, self.gap, rows, cuts))
 
+    def per_pretoken(self, rows: sparse.csr_array) -> sparse.csr_array:
+        """The weight that each row gives each `tokens_in`, read off that expression's first variable."""
+        first = self.lengths.indptr[:-1]
+        return rows[:, self.lengths.indices[first]] @ sparse.diags_array(1 / self.lengths.data[first])
+
     def search_lattice(self, duals: np.ndarray, price: float) -> tuple[Lattice, float] | None:
-        """Pretokens weighted by the duals of the user's rows, and fixed tokens kept or left out."""
+        weights = self.lattice.edges.count
+        if self.separable:
+            cost = self.program.cost - duals[self.theirs] @ self.program.matrix[self.theirs]
+            weights = self.per_pretoken(sparse.csr_array(cost[None])).toarray()[0]
+        weighted = self.weighted(weights)
+        return weighted and (weighted[0], price / weighted[1])
+
+    def weighted(self, weights: np.ndarray) -> tuple[Lattice, float] | None:
+        """The lattice that obeys the fixed tokens and whose counts, times a unit, are about `weights`."""
         lattice, program, edges = self.lattice, self.program, self.lattice.edges
-        weights = edges.count.astype(float)
-        if self.paths is not None and np.diff(self.lengths.indptr).all():
-            cost = program.cost - duals[self.theirs] @ program.matrix[self.theirs]
-            first = self.lengths.indptr[:-1]
-            weights = np.maximum(cost[self.lengths.indices[first]] / self.lengths.data[first], 0)
-        columns, tokens = self.manager.compiler.columns(self.select), np.array(list(self.select), object)
-        forced = lattice.forced | lattice.select(tokens[program.lower[columns] > 0])
-        allowed = lattice.select(tokens[program.upper[columns] >= 1])
+        tokens, weights = np.array(list(self.select), object), np.maximum(weights, 0)
+        forced = lattice.forced | lattice.select(tokens[program.lower[self.columns] > 0])
+        allowed = lattice.select(tokens[program.upper[self.columns] >= 1])
         if not weights.any() or forced.sum() > self.run.problem.slots:
             return None
-        unit = weights.sum() / (16 * edges.count.sum())
-        edges = edges.keeping(allowed[edges.token])._replace(
-            count=np.ceil(weights / unit + 1e-9).astype(np.int64)
-        )
-        return replace(lattice, edges=edges, forced=forced), price / unit
+        unit = float(weights.sum() / min(1024.0 * edges.count.sum(), 2.0**36))
+        counts = np.maximum(weights / unit, 1).astype(np.int64)
+        edges = edges.keeping(allowed[edges.token])._replace(count=counts)
+        return replace(lattice, edges=edges, forced=forced), unit
 
     def start(self, manager: CutManager, program: Program) -> np.ndarray | None:
         if self.point is None:
