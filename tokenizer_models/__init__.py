@@ -17,14 +17,14 @@ _NAMES = {
     "tokenizer_models.training.solve": ["solve"],
     "tokenizer_models.training.train": ["train", "train_sizes"],
 }
-_PACKAGES = ["cuts", "formulations"]
+_PACKAGES = {"cuts": "cuts", "formulations": "formulations", "plots": "evaluation.plots"}
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted([*_HOMES, *_PACKAGES])
 
 
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
-        return import_module(f"{__name__}.{name}")
+        return import_module(f"{__name__}.{_PACKAGES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
