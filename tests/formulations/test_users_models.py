@@ -201,4 +201,5 @@ def test_the_sweep_settles_a_large_model_without_its_lp():
     model.select["abab"].fix(0)
     with patch("tokenizer_models.training.solve.LARGE_MODEL", 0):
         result = solve(model)
-    assert (result.status, result.tokens, result.steps[-1].stage) == ("optimal", 143, "sweep")
+    assert (result.status, result.tokens) == ("optimal", 143)
+    assert "lp" not in set(result.history.stage)

@@ -51,7 +51,8 @@ class Hulls:
     def __call__(self, model: Any) -> list[Any]:
         if not hasattr(model, "paths"):
             raise InputError("hulls needs a model with paths, such as those in formulations.")
-        paths, cuts = model.paths, []
+        paths = model.paths
+        cuts: list[Any] = []
         lattice, flow = paths.lattice, paths.edge_values()
         undecided = np.flatnonzero(fractional(flow))
         numbers = np.unique(lattice.edges.token[undecided]).tolist()

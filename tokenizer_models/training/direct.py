@@ -12,7 +12,7 @@ import numpy as np
 from solvers import Backend, CutManager, Solution
 from tokenizer_models.cuts import families
 from tokenizer_models.errors import InputError
-from tokenizer_models.formulations.base import fractional
+from tokenizer_models.formulations.base import POSITIVE
 from tokenizer_models.search.local import improve
 from tokenizer_models.search.rounding import round_vocabulary
 from tokenizer_models.training.judge import Judge
@@ -20,6 +20,7 @@ from tokenizer_models.training.points import solve_integer, token_variables
 
 NODE_WORK = 20_000_000  # nodes times nonzeros that a run may spend, given a gap and no time limit
 _NEIGHBOURHOOD_NODES = 200
+_NEIGHBOURS = 25  # tokens that may leave the incumbent, and as many that may enter
 
 
 @dataclass(frozen=True)
@@ -147,14 +148,18 @@ class Direct:
         spend(self.judge, "solve_seconds", seconds)
 
     def search_neighbourhood(self, x: np.ndarray) -> None:
-        """Solve the small integer program over the tokens on which `x` and the incumbent differ."""
+        """Solve the small integer program over the tokens on which `x` and the incumbent differ most."""
         x = np.append(x, 0.5)[self.candidate]
-        program = self.manager.program
-        settled = ~fractional(x) & (program.upper - program.lower == 1)[self.columns]
+        centre, program = np.round(x), self.manager.program
         if self.run.tokenizer is not None:
             chosen = set(self.run.tokenizer.tokens)
-            settled &= np.round(x) == [token in chosen for token in self.tokens]
-        fixed = (self.columns[settled], np.round(x[settled]))
+            centre = np.array([token in chosen for token in self.tokens], float)
+        doubt, settled = np.abs(x - centre), (program.upper - program.lower == 1)[self.columns]
+        for side in (0, 1):
+            doubtful = np.flatnonzero((centre == side) & (doubt > POSITIVE))
+            most = len(doubtful) if self.run.tokenizer is None else _NEIGHBOURS
+            settled[doubtful[np.argsort(-doubt[doubtful], kind="stable")[:most]]] = False
+        fixed = (self.columns[settled], centre[settled])
         solution = self._solve_integer(self.run.asked_gap / 2, _NEIGHBOURHOOD_NODES, fixed)
         self._offer(solution, "neighbours")
 
@@ -165,7 +170,7 @@ class Direct:
             bounded = run.asked_gap > 0 and run.time_left is None and run.tokenizer is not None
             nodes = max(1, min(10_000, NODE_WORK // (self.manager.program.nonzeros + 1))) if bounded else None
             solution = self._solve_integer(run.asked_gap, nodes)
-            if solution.status == "infeasible":
+            if solution.status in ("infeasible", "unbounded"):  # the LP was bounded
                 judge.infeasible()
             else:
                 judge.raise_bound(solution.bound, "branch-and-bound")

@@ -24,7 +24,9 @@ def escalate(judge: Judge, options: Options, order: np.ndarray) -> None:
     while direct := _open(judge, options, order, optional=last is not None):
         with direct:
             falling, rising = np.zeros(len(order), np.bool_), False
-            for last in direct.relaxations():  # noqa: B007
+            for relaxation in direct.relaxations():
+                if last is None or not run.cut_short():  # an unfinished LP is a worse guide
+                    last = relaxation
                 falling = _falling_back(direct.model)
                 gain = direct.manager.bound - before
                 pays = gain > max(_LEAST_GAIN, run.asked_gap / 10) * before
@@ -34,6 +36,10 @@ def escalate(judge: Judge, options: Options, order: np.ndarray) -> None:
             before = direct.manager.bound
             if last is None or run.cut_short():
                 break
+            if rising and not options.rounding:
+                round_off(judge, last, options)
+                if judge.over:
+                    return
             if not rising:
                 repriced = _repriced(judge, options, order) if falling.any() and not rounded else None
                 round_off(judge, repriced or last, options)
