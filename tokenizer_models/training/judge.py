@@ -9,12 +9,11 @@ from solvers import CutManager, Program, Solution
 from tokenizer_models.errors import InputError
 from tokenizer_models.lattice import Lattice
 from tokenizer_models.search.bound import certify
-from tokenizer_models.search.bpe import learn_merges
-from tokenizer_models.search.rounding import best_tokens
 from tokenizer_models.tokenizer import Tokenizer
 from tokenizer_models.training.points import completed, spelt_out, token_variables
 from tokenizer_models.training.result import Result
 from tokenizer_models.training.run import Run
+from tokenizer_models.training.start import start_from_bpe
 
 
 class Judge:
@@ -34,11 +33,7 @@ class Judge:
 
     def bpe_tokens(self) -> list[bytes]:
         """BPE's tokens among the candidates: something to return before the first LP is solved."""
-        problem, lattice = self.run.problem, self.lattice
-        room = problem.slots - len(problem.forced)
-        merges = learn_merges(problem.corpus, room, problem.max_token_bytes, self.run.cut_short)
-        chosen = best_tokens(lattice.select(merges.tokens).astype(float), problem.slots, lattice.forced)
-        return lattice.spell(np.flatnonzero(chosen))
+        return self.lattice.spell(np.flatnonzero(self.lattice.select(start_from_bpe(self.run)[0])))
 
     def offer(self, tokens: Iterable[bytes], stage: str, backend: str | None) -> None:
         self.run.offer_tokens(tokens, stage, backend)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import solvers
-from tokenizer_models.cuts import families
+from tokenizer_models.cuts import listed_families
 from tokenizer_models.errors import InputError
 from tokenizer_models.formulations import FORMULATIONS, Formulation, jolt_escalating
 from tokenizer_models.formulations.segmentations import Segmentations
@@ -147,12 +147,10 @@ def _options(
     threads: int | None = None,
 ) -> Options:
     check_rounding(rounding)
-    cuts = cuts if isinstance(cuts, str) or callable(cuts) else list(cuts or ())
-    families(cuts)  # refuses an unknown name before any work is done
     chosen: Any = solvers.backend(backend)
     if threads is not None and whole_number("threads", threads) and isinstance(backend, str):
         chosen = replace(chosen, threads=threads)
-    return Options(chosen, cuts, rounding, whole_number("seed", seed, least=0))
+    return Options(chosen, listed_families(cuts), rounding, whole_number("seed", seed, least=0))
 
 
 def _check_model(model: Any) -> None:
