@@ -14,9 +14,11 @@ from tokenizer_models.cli.printing import printable
 from tokenizer_models.cli.tokenizing import decode, encode, export
 from tokenizer_models.cli.training import demo, train
 from tokenizer_models.cli.verifying import verify
+from tokenizer_models.cli.workbench import audit, bakeoff, evaluate, sizes
 from tokenizer_models.errors import InputError
 
 COMMANDS: list[Callable[..., None]] = [demo, train, verify, encode, decode, count, export]
+COMMANDS += [evaluate, audit, sizes, bakeoff]
 
 app = typer.Typer(
     help="Tokenizer vocabularies with the fewest tokens, and a proof of how near the optimum they are.",

@@ -1,0 +1,212 @@
+"""The commands `evaluate`, `audit`, `sizes` and `bakeoff`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import tokenizer_models as tm
+from tokenizer_models.cli import corpora, training
+from tokenizer_models.cli.corpora import DEFAULT_ENCODING, cluster, option, read_corpus
+from tokenizer_models.cli.printing import AsJson, logs_to_stderr, show, show_json, show_lines
+from tokenizer_models.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Subject = Annotated[
+    str, typer.Argument(metavar="TOKENIZER", help="A folder, a tokenizer.json, a hub name or tiktoken ranks.")
+]
+SubjectPattern = Annotated[
+    str | None, option("NAME|REGEX", "The pattern of ranks or a counts file that does not record its own.")
+]
+Paths = list[Path] | None
+Names = list[str] | None
+Sizes = Annotated[list[str], option("N,N", "Sizes, separated by commas.", "--vocab-sizes", "--vocab-size")]
+
+
+def evaluate(
+    tokenizer: Subject,
+    files: corpora.Files = None,
+    counts: corpora.Counts = None,
+    against: Annotated[Names, option("TOKENIZER", "Another tokenizer to compare. Repeatable.")] = None,
+    train: Annotated[Paths, option("FILE", "Training text, for figures side by side. Repeatable.")] = None,
+    train_counts: Annotated[Paths, option("FILE", "The same as a counts file. Repeatable.")] = None,
+    rules: Annotated[Names, option("NAMES", "Inference rules, separated by commas, or all.")] = None,
+    pattern: SubjectPattern = None,
+    encoding: corpora.Encoding = DEFAULT_ENCODING,
+    text_field: corpora.TextField = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure tokenizers on held-out text."""
+    reading = {"pattern": pattern, "encoding": encoding, "text_field": text_field}
+    training_text = _text(train, train_counts, reading) if train or train_counts else None
+    tokenizers, text = [tokenizer, *(against or ())], _text(files, counts, reading)
+    table = tm.evaluate(tokenizers, text, train=training_text, rules=_names(rules), **reading)
+    _show_table(table, as_json, sideways=True)
+
+
+def audit(
+    tokenizer: Subject,
+    files: corpora.Files = None,
+    counts: corpora.Counts = None,
+    pattern: SubjectPattern = None,
+    gap: training.Gap = 0.001,
+    time_limit: training.TimeLimit = None,
+    seed: training.Seed = 0,
+    top: training.Top = None,
+    encoding: corpora.Encoding = DEFAULT_ENCODING,
+    text_field: corpora.TextField = None,
+    threads: corpora.Threads = None,
+    progress: training.Progress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Prove how far a tokenizer is from the best of its size."""
+    from tokenizer_models.tokenizer.alphabet import spell
+
+    reading = {"pattern": pattern, "encoding": encoding, "text_field": text_field}
+    search = {"gap": gap, "time_limit": time_limit, "seed": seed, "threads": threads, "progress": progress}
+    with logs_to_stderr():
+        found = tm.audit(tokenizer, _text(files, counts, reading), top=top, **reading, **search)
+    if as_json:
+        show_json(
+            found.to_dict() | {"drop": list(map(spell, found.drop)), "add": list(map(spell, found.add))}
+        )
+    else:
+        show_lines(found.summary())
+
+
+def sizes(
+    files: corpora.Files = None,
+    *,
+    vocab_sizes: Sizes,
+    counts: corpora.Counts = None,
+    formulation: training.Formulation = "convextok",
+    backend: training.Backend = "highs",
+    gap: training.Gap = 0.001,
+    time_limit: training.TimeLimit = None,
+    seed: training.Seed = 0,
+    top: training.Top = None,
+    min_count: training.MinCount = 1,
+    max_token_bytes: training.MaxTokenBytes = None,
+    min_ngram_count: training.MinNgramCount = None,
+    pattern: corpora.Pattern = None,
+    specials: corpora.Specials = None,
+    encoding: corpora.Encoding = DEFAULT_ENCODING,
+    text_field: corpora.TextField = None,
+    threads: corpora.Threads = None,
+    progress: training.Progress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train at several sizes, with the price of one more slot."""
+    options, numbers = _train_options(locals()), _sizes(vocab_sizes)
+    corpus = read_corpus(files, counts, pattern, specials, encoding, text_field, threads=threads)
+    with logs_to_stderr():
+        table = tm.size_sweep(corpus, numbers, formulation=formulation, backend=backend, **options)
+    _show_table(table.drop(columns="result"), as_json)
+
+
+def bakeoff(
+    files: corpora.Files = None,
+    *,
+    vocab_sizes: Sizes,
+    counts: corpora.Counts = None,
+    formulations: Annotated[
+        Names,
+        option("NAMES", "Separated by commas; convextok by default.", "--formulations", "--formulation"),
+    ] = None,
+    backends: Annotated[
+        Names, option("NAMES", "Such as scip,highs,highs:solver=ipx:presolve=off.", "--backends", "--backend")
+    ] = None,
+    methods: Annotated[Names, option("NAMES", "direct (the default), auto.", "--methods", "--method")] = None,
+    cuts: Annotated[Names, option("NAMES", "Such as none,hulls,hulls+conflict-cycles.")] = None,
+    time_limit: Annotated[float, option("SECONDS", "Each cell stops then, with its best so far.")] = 60,
+    hard_limit: Annotated[float | None, option("SECONDS", "A cell that still runs is killed then.")] = None,
+    gap: training.Gap = 0.001,
+    heldout: Annotated[Paths, option("FILE", "Held-out text to count as well. Repeatable.")] = None,
+    out: Annotated[Path | None, option("FILE", "The CSV file; a rerun skips the rows in it.")] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Run the failed cells in --out again.")] = False,
+    seed: training.Seed = 0,
+    top: training.Top = None,
+    min_count: training.MinCount = 1,
+    max_token_bytes: training.MaxTokenBytes = None,
+    min_ngram_count: training.MinNgramCount = None,
+    pattern: corpora.Pattern = None,
+    specials: corpora.Specials = None,
+    encoding: corpora.Encoding = DEFAULT_ENCODING,
+    text_field: corpora.TextField = None,
+    scheduler: corpora.Scheduler = None,
+    threads: corpora.Threads = None,
+    progress: training.Progress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare formulations, backends, methods and cuts.
+
+    Each FILE, folder or counts file is one corpus. Ctrl-C prints the rows so far.
+    """
+    options, numbers = _train_options(locals()), _sizes(vocab_sizes)
+    if not files and not counts:
+        raise InputError("There is no corpus: name some text files, or a counts file with --counts.")
+    reading = (specials, encoding, text_field)
+    named = {str(path): read_corpus([path], None, pattern, *reading, skip=out) for path in files or ()}
+    named |= {str(path): read_corpus(None, [path], pattern, *reading) for path in counts or ()}
+    if heldout:
+        patterns = {name: corpus.pattern or "none" for name, corpus in named.items()}
+        counted = {text: read_corpus(heldout, None, text, *reading) for text in set(patterns.values())}
+        options["heldout"] = {name: counted[text] for name, text in patterns.items()}
+    solvers = [text.split(":") for text in _names(backends) or ["highs"]]
+    with cluster(scheduler) as executor:
+        table = tm.bakeoff(
+            named,
+            numbers,
+            formulations=_names(formulations) or ["convextok"],
+            backends=[training.backend_with(name, native) for name, *native in solvers],
+            methods=_names(methods) or ["direct"],
+            cuts=[training.cut_names(text.split("+")) for text in _names(cuts)] or [None],
+            hard_limit=hard_limit,
+            out=out,
+            retry=retry,
+            executor=executor,
+            **options,
+        )
+    filled = [name for name in table.columns.drop(["versions", "options"]) if (table[name] != "").any()]
+    _show_table(table if as_json else table[filled].dropna(axis=1, how="all"), as_json)
+
+
+def _train_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    names = "gap time_limit seed top min_count max_token_bytes min_ngram_count threads progress"
+    return {name: arguments[name] for name in names.split()}
+
+
+def _text(files: Paths, counts: Paths, reading: dict[str, Any]) -> Any:
+    """Files stay text, for each tokenizer to cut in its own way, unless they are added to counts."""
+    return files if files and not counts else read_corpus(files, counts, **reading)
+
+
+def _names(given: Sequence[str] | None) -> list[str]:
+    return [name.strip() for text in given or () for name in text.split(",")]
+
+
+def _sizes(given: Sequence[str]) -> list[int]:
+    try:
+        return list(map(int, _names(given)))
+    except ValueError:
+        raise InputError(f"--vocab-sizes takes numbers such as 512,1024, not {','.join(given)!r}.") from None
+
+
+def _show_table(table: "pd.DataFrame", as_json: bool, sideways: bool = False) -> None:
+    values = table.astype(object).where(table.notna(), None)
+    if as_json:
+        show_json({"rows": values.to_dict("records")})
+    elif table.empty:
+        show("No row was finished.")
+    else:
+        cells = values.map(_cell)
+        show(cells.T.to_string(header=False) if sideways else cells.to_string(index=False))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool | str | None):
+        return "" if value is None else str(value)
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"

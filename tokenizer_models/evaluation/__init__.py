@@ -1,0 +1,1 @@
+"""The workbench: bake-offs, size sweeps, evaluation, audits and plots."""
