@@ -73,7 +73,7 @@ def log_x_axis(ax: Axes, form: str = "{x:g}") -> None:
     low, high = ax.get_xlim()
     ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 3000 * low else (1,)))
     ax.xaxis.set_major_formatter(ticker.StrMethodFormatter(form))
-    ax.xaxis.set_minor_formatter(ticker.StrMethodFormatter(form if high < 3 * low else ""))
+    ax.xaxis.set_minor_formatter(ticker.StrMethodFormatter(form if high < 6 * low else ""))
 
 
 def box(face: str, edge: str = "none") -> Mapping[str, Any]:

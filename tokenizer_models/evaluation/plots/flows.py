@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _VISIBLE = 0.005  # the least flow that two decimals show
+_MOST_LABELS = 20  # with more edges than this, a vocabulary's unused ones go unnamed
 
 Span = tuple[int, int]
 
@@ -53,7 +54,8 @@ def lattice(source: Any, pretoken: str | bytes, ax: "Axes | None" = None) -> "Fi
     flow, select, fallback = (
         _of_model(source, word) if is_model else _of_tokenizer(tokenizer_of(source), word)
     )
-    levels = _levels([span for span, value in flow.items() if value >= _VISIBLE and span in select])
+    few = not is_model and len(select) <= _MOST_LABELS
+    levels = _levels([span for span in select if flow[span] >= _VISIBLE or few])
     top = max([1.5, *levels.values()])
     figure, ax = canvas.axes(ax, max(4.5, 0.7 * len(word) + 0.8), 1.9 + 0.62 * top)
     turn = np.linspace(0, np.pi, 60)
@@ -66,7 +68,7 @@ def lattice(source: Any, pretoken: str | bytes, ax: "Axes | None" = None) -> "Fi
         middle: dict[str, Any] = {"x": tail + size / 2, "ha": "center", "va": "center", "fontsize": 10}
         if size == 1:
             canvas.write(ax.text(y=-0.17, s="", **middle), legible(word[tail:head]))
-        elif used:
+        elif (tail, head) in levels:
             label = ax.text(y=height, s="", bbox=canvas.box("white", color), **middle)
             canvas.write(label, legible(word[tail:head]))
         if used and is_model:

@@ -27,7 +27,8 @@ def history(results: Result | Mapping[Any, Result], ax: "Axes | None" = None) ->
     if not runs or not all(isinstance(result, Result) for result in runs.values()):
         raise InputError("history takes a Result, or a dict from labels to Results.")
     figure, ax = canvas.axes(ax, width=8.5)
-    entries, drawn, stages = [], [], {}
+    entries, drawn = [], []
+    stages: dict[str, int] = {}
     for number, (label, result) in enumerate(runs.items()):
         seconds, found, bound = _curves(result, _best(result, list(runs.values())))
         colors = (canvas.BLUE, canvas.ORANGE) if label is None else (canvas.color(number),) * 2
