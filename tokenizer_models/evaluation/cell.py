@@ -73,7 +73,7 @@ def _warm_up(options: dict[str, Any]) -> None:
             import_module(module.name)
     name = solvers.backend(options["backend"]).name
     cuts = options["cuts"] and [cut for cut in options["cuts"] if isinstance(cut, str)]
-    same = {
+    same: dict[str, Any] = {
         "formulation": formulation,
         "backend": name if name in solvers.BACKENDS else "highs",
         "cuts": cuts,

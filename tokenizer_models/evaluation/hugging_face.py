@@ -32,7 +32,7 @@ class HuggingFace(Subject):
     """`document` is a parsed `tokenizer.json`. Truncation, padding and templates are switched off."""
 
     def __init__(self, document: Json, pattern: str | None) -> None:
-        self.document = document | {"truncation": None, "padding": None, "post_processor": None}
+        self.document: Json = document | {"truncation": None, "padding": None, "post_processor": None}
         self.claimed, self.real = pattern, _built(self.document)
         model = document["model"]
         if model.get("dropout"):
@@ -44,7 +44,7 @@ class HuggingFace(Subject):
             entries = {name: number for number, (name, _) in enumerate(entries)}
         self.entries: dict[str, int] = entries
         self.added = {token["content"]: token["id"] for token in document.get("added_tokens") or ()}
-        self.byte_level = "ByteLevel" in pipeline.kinds(document, "normalizer", "pre_tokenizer")
+        self.byte_level = pipeline.byte_spellings(document) > 0
         tokens = {number: text.encode() for text, number in self.added.items()}
         tokens |= {n: self._bytes(name) for name, n in entries.items() if n not in tokens}
         self.vocabulary = [tokens.get(number, b"") for number in range(max(tokens, default=0) + 1)]
@@ -77,7 +77,8 @@ class HuggingFace(Subject):
 
     def usage(self, corpus: Corpus) -> np.ndarray:
         matching = list(pipeline.steps(self.document.get("pre_tokenizer")))[-1:]
-        bare = {"added_tokens": [], "normalizer": None, "decoder": None}
+        bare: Json = {"added_tokens": [], "normalizer": None, "decoder": None}
+        bare["model"] = {key: value for key, value in self.document["model"].items() if key != "byte_level"}
         pre_tokenizer = matching[0] if matching and pipeline.is_our_greedy(self.document) else None
         model = _built(self.document | bare | {"pre_tokenizer": pre_tokenizer})
         spelt = list(_encoded(model, map(spell, corpus.pretokens)))
@@ -125,7 +126,8 @@ class HuggingFace(Subject):
         pre_tokenizer = {"type": "Sequence", "pretokenizers": cutting} if cutting else None
         for merges in ([], pairs) if pairs else ([],):
             model = {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": True}
-            parts = {"pre_tokenizer": pre_tokenizer, "model": model, "added_tokens": []}
+            model |= {"byte_level": True} if self.document["model"].get("byte_level") else {}
+            parts: Json = {"pre_tokenizer": pre_tokenizer, "model": model, "added_tokens": []}
             encoded = _encoded(_built(self.document | parts), map("".join, texts))
             for ours, ids in zip(spelt, encoded, strict=True):
                 theirs = list(map(entries.__getitem__, ids))

@@ -27,6 +27,12 @@ def kinds(document: Json, *stages: str) -> list[str]:
     return [step.get("type", "") for stage in stages for step in steps(document.get(stage))]
 
 
+def byte_spellings(document: Json) -> int:
+    """How often the text is spelt in the byte alphabet. Format 2.0 leaves that to the model."""
+    by_steps = kinds(document, "normalizer", "pre_tokenizer").count("ByteLevel")
+    return by_steps + bool(document["model"].get("byte_level"))
+
+
 def model_kind(model: Json) -> str:
     """Early files do not name their model."""
     guess = "BPE" if "merges" in model else "Unigram" if isinstance(model["vocab"], list) else "WordPiece"
@@ -57,14 +63,16 @@ def pattern_of(document: Json, claimed: str | None) -> str | None:
         raise uncovered(f"it cuts by {' then '.join(step['type'] for step in cutting)}; {way_out}")
     if step["type"] == "ByteLevel":
         return PATTERNS["gpt2"]
-    written = step["pattern"].get("Regex") or f"(?:{regex.escape(step['pattern']['String'])})"
+    given = step["pattern"].get("Regex") or f"(?:{regex.escape(step['pattern']['String'])})"
+    written = given["pattern"] if isinstance(given, dict) else given
     if "ByteLevel" in kinds(document, "normalizer"):
         for pattern in reversed(PATTERNS.values()):
             if byte_pattern(pattern, ALPHABET) == written:
                 return pattern
         raise uncovered(f"its pattern is written over the byte alphabet; {way_out}")
-    if (step["behavior"], step["invert"]) not in (("Isolated", False), ("Isolated", True), ("Removed", True)):
-        raise uncovered(f"its Split has the behaviour {step['behavior']}; {way_out}")
+    behaviour = step.get("behavior", "Isolated")
+    if behaviour != "Isolated" and not (behaviour == "Removed" and step.get("invert")):
+        raise uncovered(f"its Split has the behaviour {behaviour}; {way_out}")
     try:
         compiled(written)
     except InputError:
@@ -74,12 +82,13 @@ def pattern_of(document: Json, claimed: str | None) -> str | None:
 
 def _require_bytes_in_and_out(document: Json) -> None:
     model = document["model"]
-    if kinds(document, "normalizer", "pre_tokenizer").count("ByteLevel") != 1:
+    if byte_spellings(document) != 1:
         raise uncovered("it is not byte-level")
     for kind in kinds(document, "normalizer"):
         if kind not in ("ByteLevel", "NFC"):
             raise uncovered(f"its normalizer {kind} changes the text")
-    if any(step.get("add_prefix_space") for step in steps(document.get("pre_tokenizer"))):
+    prefixing = [step for step in steps(document.get("pre_tokenizer")) if step.get("add_prefix_space")]
+    if prefixing or document.get("piece_normalizer"):
         raise uncovered("it adds a prefix space to the text")
     prefix = model.get("continuing_subword_prefix", "##" if model_kind(model) == "WordPiece" else "")
     if prefix or model.get("end_of_word_suffix"):
