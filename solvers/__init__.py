@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from solvers.cut_manager import CutFamily, CutManager, Round  # noqa: F401
     from solvers.errors import BackendError  # noqa: F401
     from solvers.garbage import paused_gc  # noqa: F401
+    from solvers.halpern import Halpern  # noqa: F401
     from solvers.highs import Highs  # noqa: F401
     from solvers.pdlp import Pdlp  # noqa: F401
     from solvers.program import Extension, Program  # noqa: F401
@@ -28,6 +29,7 @@ _NAMES = {
     "cut_manager": ["CutFamily", "CutManager", "Round"],
     "errors": ["BackendError"],
     "garbage": ["paused_gc"],
+    "halpern": ["Halpern"],
     "highs": ["Highs"],
     "pdlp": ["Pdlp"],
     "program": ["Extension", "Program"],

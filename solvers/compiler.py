@@ -35,6 +35,7 @@ class Compiler:
         self.constraints: list[Any] = []
         self._column_of: dict[int, int] = {}
         self._row_of: dict[int, int] | None = None
+        self._weight_of = _scaling_factors(model)
         declared, constraints, objectives = _parts(model)
         if len(objectives) != 1:
             names = "".join(f", {objective.name}" for objective in objectives[:5])
@@ -55,6 +56,7 @@ class Compiler:
         declared, constraints, objectives = ([], block, []) if isinstance(block, list) else _parts(block)
         if objectives:
             raise BackendError(f"an added Block cannot hold an objective: {objectives[0].name}")
+        self._weight_of |= _scaling_factors(block)
         extension = self._compile(declared, constraints)
         self.program = self.program.extended(extension)
         return extension
@@ -133,6 +135,7 @@ class Compiler:
                 matrix=matrix,
                 row_lower=row_lower,
                 row_upper=row_upper,
+                row_weight=list(map(self._weight_of.get, map(id, constraints), repeat(1.0))),
             )
         except BaseException:
             while len(self.variables) > first:
@@ -168,6 +171,12 @@ def _parts(block: Any) -> tuple[list[Any], list[Any], list[Any]]:
             elif kind is pyo.Objective:
                 objectives.extend(objective for objective in component.values() if objective.active)
     return variables, list({id(row): row for row in constraints}.values()), objectives
+
+
+def _scaling_factors(block: Any) -> dict[int, float]:
+    """The sizes in a Block's `scaling_factor` suffix, by the identity of what they scale."""
+    suffix = getattr(block, "scaling_factor", None)
+    return {id(row): abs(factor) for row, factor in suffix.items()} if isinstance(suffix, pyo.Suffix) else {}
 
 
 def _members(components: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from solvers.program import Extension, Program, widened
+from solvers.program import ROW_VECTORS, Extension, Program, widened
 
 SLACK = 1e-5  # a row this far inside its sides is slack, and this far outside is violated
 ZERO_DUAL = 1e-7
@@ -36,7 +36,7 @@ def _mix(words: np.ndarray) -> np.ndarray:
 
 
 def only_rows(extension: Extension, keep: np.ndarray) -> Extension:
-    rows = {name: getattr(extension, name)[keep] for name in ("matrix", "row_lower", "row_upper")}
+    rows = {name: getattr(extension, name)[keep] for name in ("matrix", *ROW_VECTORS)}
     return Extension(**{**vars(extension), **rows})
 
 

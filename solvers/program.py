@@ -1,12 +1,15 @@
 """A linear or mixed-integer program as frozen arrays."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from solvers.errors import BackendError
+
+ROW_VECTORS = ("row_lower", "row_upper", "row_weight")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -18,14 +21,17 @@ class _Arrays:
     matrix: sparse.csr_array
     row_lower: np.ndarray
     row_upper: np.ndarray
+    row_weight: Any = None  # a hint at the size of each row's dual; 1 unless given
 
     def __post_init__(self) -> None:
+        if self.row_weight is None:
+            object.__setattr__(self, "row_weight", np.ones(np.shape(self.matrix)[0]))
         matrix = sparse.csr_array(self.matrix, dtype=np.float64)
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         object.__setattr__(self, "matrix", matrix)
-        for name in ("cost", "lower", "upper", "integer", "row_lower", "row_upper"):
+        for name in ("cost", "lower", "upper", "integer", *ROW_VECTORS):
             array = np.array(getattr(self, name), dtype=bool if name == "integer" else np.float64)
             size = matrix.shape[0] if name.startswith("row") else len(self.cost)
             if array.shape != (size,) or np.isnan(array).any():
@@ -74,7 +80,7 @@ class Program(_Arrays):
             raise BackendError(f"the new rows must span all {width} columns, old and new")
         vectors = {
             name: np.concatenate([getattr(self, name), getattr(extension, name)])
-            for name in ("cost", "lower", "upper", "integer", "row_lower", "row_upper")
+            for name in ("cost", "lower", "upper", "integer", *ROW_VECTORS)
         }
         matrix = sparse.vstack([widened(self.matrix, width), extension.matrix], format="csr")
         return Program(matrix=matrix, offset=self.offset, **vectors)
@@ -82,9 +88,7 @@ class Program(_Arrays):
     def without_rows(self, rows: ArrayLike) -> "Program":
         """The remaining rows keep their order."""
         keep = np.delete(np.arange(self.rows), checked_indices(rows, self.rows))
-        return replace(
-            self, matrix=self.matrix[keep], row_lower=self.row_lower[keep], row_upper=self.row_upper[keep]
-        )
+        return replace(self, **{name: getattr(self, name)[keep] for name in ("matrix", *ROW_VECTORS)})
 
     def with_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> "Program":
         columns = checked_indices(columns, self.columns)

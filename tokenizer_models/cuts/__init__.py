@@ -4,12 +4,23 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tokenizer_models.cuts.conflict_cycles import ConflictCycles
+from tokenizer_models.cuts.cycles import Cycles
 from tokenizer_models.cuts.hulls import Hulls
+from tokenizer_models.cuts.joints import Joints
+from tokenizer_models.cuts.lifting import Lifting
 from tokenizer_models.errors import InputError
 
 Family = Callable[[Any], Any]
 Cuts = str | Family | Iterable[str | Family] | None
-FAMILIES: dict[str, Callable[[], Family]] = {"conflict-cycles": ConflictCycles, "hulls": Hulls}
+LIFTED: dict[str, Callable[[Lifting], Family]] = {
+    "pairs": lambda lifting: Joints("pairs", 2, lifting),
+    "cycles": Cycles,
+    "triples": lambda lifting: Joints("triples", 3, lifting),
+}
+FAMILIES: dict[str, Callable[[Lifting], Family]] = LIFTED | {
+    "conflict-cycles": lambda _: ConflictCycles(),
+    "hulls": lambda _: Hulls(),
+}
 __all__ = ["FAMILIES", "ConflictCycles", "Hulls", "families"]
 
 
@@ -22,10 +33,12 @@ def listed_families(cuts: Cuts) -> list[str | Family]:
     return listed
 
 
-def families(cuts: Cuts) -> list[Family]:
-    """A fresh family for each name; a user's own is passed through."""
-    return [FAMILIES[cut]() if isinstance(cut, str) else cut for cut in listed_families(cuts)]
+def families(cuts: Cuts, lifting: Lifting | None = None) -> list[Family]:
+    """A fresh family for each name, to serve one model; a user's own is passed through."""
+    lifting = lifting or Lifting()
+    return [FAMILIES[cut](lifting) if isinstance(cut, str) else cut for cut in listed_families(cuts)]
 
 
 def is_lifted(cuts: Cuts) -> bool:
-    return cuts is None
+    """Whether the core can price these families and a certificate can hold them."""
+    return all(isinstance(cut, str) and cut in LIFTED for cut in listed_families(cuts))

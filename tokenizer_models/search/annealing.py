@@ -4,33 +4,37 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from tokenizer_models.search.fragments import Fragments, fragment_cost
+from tokenizer_models.lattice import Edges
+from tokenizer_models.search.fragments import Fragments
+from tokenizer_models.search.kernels import lean
+
+
+_UNREACHED = 1 << 30
 
 
 class Chain(NamedTuple):
-    """A vocabulary over the movable tokens, and what flipping each would do."""
+    """A vocabulary over the movable tokens, and what flipping each would do.
 
-    selected: np.ndarray  # with one more entry, true, for the tokens that are on
+    `selected` and `change` have one more entry, which ON reads.
+    """
+
+    selected: np.ndarray
     change: np.ndarray  # in tokens of the corpus, for each token
-    link_change: np.ndarray  # the same in one occurrence of one fragment
-    state: np.ndarray  # each fragment's selected tokens, as bits
+    edge_change: np.ndarray  # the same in one occurrence of one fragment
     cost: np.ndarray  # each fragment's tokens
-    memo: np.ndarray
     scratch: np.ndarray
 
 
-def new_chain(pieces: Fragments, selected: np.ndarray, memo: np.ndarray) -> Chain:
-    count = len(pieces.edges.count)
-    sizes = (len(selected), len(pieces.link_token), count, count)
-    scratch = np.zeros(pieces.edges.length.max(initial=0) + 1, np.int64)
-    chain = Chain(np.append(selected, True), *(np.zeros(size, np.int64) for size in sizes), memo, scratch)
-    _fill(pieces, chain)
+def new_chain(pieces: Fragments, selected: np.ndarray) -> Chain:
+    edges = pieces.edges
+    change, cost = np.zeros(len(selected) + 1, np.int64), np.zeros(len(edges.count), np.int64)
+    chain = Chain(np.append(selected, True), change, np.zeros(len(edges.token), np.int16), cost, edges.scratch(5))
+    _refresh(pieces, chain, np.arange(len(cost)))
     return chain
 
 
-@njit(cache=True, nogil=True)
+@lean
 def anneal(
     pieces: Fragments, chain: Chain, excess: int, price: float, temperatures: np.ndarray, seed: int
 ) -> tuple[float, int]:
@@ -39,7 +43,7 @@ def anneal(
     A slot costs `price`, and a soft quadratic pulls the `excess` over the budget to zero.
     """
     random = np.uint64(seed)
-    selected, change = chain.selected, chain.change
+    selected, change = chain.selected, chain.change[:-1]
     work = 0
     for temperature in temperatures:
         pull = temperature / 16
@@ -60,15 +64,15 @@ def settle(pieces: Fragments, chain: Chain, slots: int) -> None:
     """Meet the budget at the least loss, drop tokens that save nothing, and swap while that helps."""
     selected, improved = chain.selected[:-1], True
     while improved:
-        order = np.argsort(chain.change, kind="stable")
+        order = np.argsort(chain.change[:-1], kind="stable")
         drops, adds = order[selected[order]], order[~selected[order]]
-        improved = _descend(pieces, chain, drops, adds, len(drops) - slots)
+        improved = _descend(pieces, chain, chain.change.copy(), drops, adds, len(drops) - slots)
 
 
-@njit(cache=True, nogil=True)
-def _descend(pieces: Fragments, chain: Chain, drops: np.ndarray, adds: np.ndarray, excess: int) -> bool:
+@lean
+def _descend(pieces: Fragments, chain: Chain, before: np.ndarray, drops: np.ndarray, adds: np.ndarray, excess: int) -> bool:
     """Work down the cheapest drops and best additions, passing over those that earlier flips have spoilt."""
-    change, before, improved = chain.change, chain.change.copy(), False
+    change, improved = chain.change, False
     wanted = max(abs(excess), 1)
     dearest = before[drops[min(wanted, len(drops)) - 1]] if len(drops) else 0
     for t in drops:
@@ -94,44 +98,66 @@ def _descend(pieces: Fragments, chain: Chain, drops: np.ndarray, adds: np.ndarra
     return improved
 
 
-@njit(cache=True, nogil=True)
+@lean
 def flip(pieces: Fragments, chain: Chain, t: int) -> int:
     """Select or drop token t; return the work done."""
     chain.selected[t] = not chain.selected[t]
-    work = 0
-    for k in range(pieces.first_of_token[t], pieces.first_of_token[t + 1]):
-        link = pieces.by_token[k]
-        f = pieces.link_fragment[link]
-        chain.state[f] ^= 1 << ((link - pieces.first_link[f]) & 31)
-        chain.cost[f] += chain.link_change[link]
-        work += _refresh(pieces, chain, f)
+    return _refresh(pieces, chain, pieces.holders[pieces.first_holder[t] : pieces.first_holder[t + 1]])
+
+
+@lean
+def _refresh(pieces: Fragments, chain: Chain, fragments: np.ndarray) -> int:
+    """Re-cost fragments, and what flipping each of their tokens would change.
+
+    Adding a token that occurs once is read off the distances from both ends, and dropping one that the path
+    does not use changes nothing. Only the few other flips need a pass of their own.
+    """
+    edges, greedy, selected, work = pieces.edges, pieces.greedy, chain.selected, 0
+    after, choice, before = chain.scratch[0], chain.scratch[1], chain.scratch[2]
+    for f in fragments:
+        first, last, length = edges.first[f], edges.first[f + 1], edges.length[f]
+        cost = chain.cost[f] = _distances(edges, f, greedy, selected, after, choice)
+        for i in range(length + 1):
+            before[i] = _UNREACHED if greedy else i
+        before[0], e, on_path = 0, first, 0
+        for i in range(length):
+            taken = -1
+            if i == on_path:
+                taken = choice[i]
+                on_path = i + 1 if taken < 0 else edges.head[taken]
+                before[on_path] = min(before[on_path], before[i] + 1)
+            if not greedy:
+                before[i + 1] = min(before[i + 1], before[i] + 1)
+            while e < last and edges.tail[e] == i:
+                t, head, change = edges.token[e], edges.head[e], 0
+                if selected[t] and not greedy:
+                    before[head] = min(before[head], before[i] + 1)
+                if pieces.copies[e] > 1 or (e == taken and pieces.copies[e] == 1):
+                    selected[t] = not selected[t]
+                    change = _distances(edges, f, greedy, selected, chain.scratch[3], chain.scratch[4]) - cost
+                    selected[t] = not selected[t]
+                elif pieces.copies[e] == 1 and not selected[t]:
+                    change = before[i] + 1 + after[head] - cost
+                    if change > 0 if not greedy else before[i] == _UNREACHED or e < taken:
+                        change = 0
+                chain.change[t] += edges.count[f] * (change - chain.edge_change[e])
+                chain.edge_change[e] = change
+                e += 1
+        work += last - first
     return work
 
 
-@njit(cache=True, nogil=True)
-def _fill(pieces: Fragments, chain: Chain) -> None:
-    for f in range(len(chain.cost)):
-        for bit, link in enumerate(range(pieces.first_link[f], pieces.first_link[f + 1])):
-            chain.state[f] |= np.int64(chain.selected[pieces.link_token[link]]) << (bit & 31)
-        chain.cost[f] = fragment_cost(pieces.edges, f, pieces.greedy, chain.selected, chain.scratch)
-        _refresh(pieces, chain, f)
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _refresh(pieces: Fragments, chain: Chain, f: int) -> int:
-    """Re-cost fragment f with each of its tokens flipped."""
-    first, memo, selected = pieces.first_link[f], pieces.first_memo[f], chain.selected
-    links, remembers = pieces.first_link[f + 1] - first, pieces.first_memo[f + 1] > memo
-    for bit in range(links):
-        t, at = pieces.link_token[first + bit], memo + (chain.state[f] ^ 1 << (bit & 31))
-        cost = np.int64(chain.memo[at]) if remembers else 0
-        if cost == 0:
-            selected[t] = not selected[t]
-            cost = fragment_cost(pieces.edges, f, pieces.greedy, selected, chain.scratch)
-            selected[t] = not selected[t]
-            if remembers:
-                chain.memo[at] = cost
-        change = cost - chain.cost[f]
-        chain.change[t] += pieces.edges.count[f] * (change - chain.link_change[first + bit])
-        chain.link_change[first + bit] = change
-    return links if remembers else links * links
+@lean
+def _distances(edges: Edges, f: int, greedy: bool, selected: np.ndarray, after: np.ndarray, choice: np.ndarray) -> int:
+    """The tokens from each node of fragment f to its end under the real rule, and the edge taken, or -1."""
+    e, first = edges.first[f + 1] - 1, edges.first[f]
+    after[edges.length[f]] = 0
+    for i in range(edges.length[f] - 1, -1, -1):
+        best, taken = after[i + 1], -1
+        while e >= first and edges.tail[e] == i:
+            rest = after[edges.head[e]]
+            better = selected[edges.token[e]] & (taken < 0 if greedy else rest < best)
+            best, taken = (rest, e) if better else (best, taken)
+            e -= 1
+        after[i], choice[i] = best + 1, taken
+    return after[0]

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from tokenizer_models.errors import InputError
 from tokenizer_models.lattice import Edges, Lattice
 from tokenizer_models.proof.certificate import Certificate, Leaf
+from tokenizer_models.search.kernels import lean
 from tokenizer_models.search.workers import in_threads, ranges
 
 FAR = 1 << 61
@@ -66,7 +66,7 @@ def appraise(
 
 def safe_scale(edges: Edges, blocks: float = 0.0) -> int:
     """The finest unit in which no path cost and no load can overflow 64 bits."""
-    most = float(edges.count @ edges.length.astype(float) ** 2) + blocks * float(edges.length.max()) ** 2
+    most = float((edges.count * edges.length.astype(float) ** 2).sum()) + blocks * float(edges.length.max()) ** 2
     if most >= FAR:
         raise InputError("The counts are too large: count x length² must sum to less than 2**61.")
     return 1 << min(20, int(math.log2(FAR / most)))
@@ -88,7 +88,7 @@ def largest_loads(load: np.ndarray, slots: int, on: np.ndarray, off: np.ndarray 
     return sum(free.tolist()) + sum(load[on].tolist())
 
 
-@njit(cache=True, nogil=True)
+@lean
 def _appraise(
     edges: Edges,
     low: int,

@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 
 from tokenizer_models.lattice import Edges
+from tokenizer_models.search.kernels import lean
 from tokenizer_models.search.workers import in_threads, ranges
 
 OFF, ON = -2, -1
-_MEMO_TOKENS = 10  # a fragment with at most this many movable tokens remembers its costs
 
 
 class Fragments(NamedTuple):
@@ -17,12 +17,9 @@ class Fragments(NamedTuple):
 
     edges: Edges
     greedy: bool
-    first_link: np.ndarray  # fragment f holds the tokens link_token[first_link[f] : first_link[f + 1]]
-    link_token: np.ndarray
-    link_fragment: np.ndarray
-    first_of_token: np.ndarray  # token t has the links by_token[first_of_token[t] : first_of_token[t + 1]]
-    by_token: np.ndarray
-    first_memo: np.ndarray
+    copies: np.ndarray  # at a movable token's first edge in a fragment, how many it has there; elsewhere 0
+    first_holder: np.ndarray  # token t is in the fragments holders[first_holder[t] : first_holder[t + 1]]
+    holders: np.ndarray
 
 
 def fragment(edges: Edges, role: np.ndarray, greedy: bool, threads: int = 1) -> Fragments:
@@ -44,34 +41,13 @@ def fragment(edges: Edges, role: np.ndarray, greedy: bool, threads: int = 1) -> 
     merged = Edges(total, length[sample], first, tail.astype(np.int16), head.astype(np.int16), token.copy())
 
     tokens = int(role.max(initial=ON)) + 1
-    links = np.unique((merged.pretoken.astype(np.int64) * tokens + token)[token >= 0])
-    link_fragment, link_token = np.divmod(links, max(tokens, 1))
-    first_link = np.searchsorted(link_fragment, np.arange(len(sample) + 1))
-    by_token = np.argsort(link_token, kind="stable")
-    first_of_token = np.searchsorted(link_token[by_token], np.arange(tokens + 1))
-    held = np.diff(first_link)
-    first_memo = np.concatenate(
-        [[0], np.cumsum(np.where(held <= _MEMO_TOKENS, 1 << np.minimum(held, _MEMO_TOKENS), 0))]
-    )
-    return Fragments(
-        merged, greedy, first_link, link_token, link_fragment, first_of_token, by_token, first_memo
-    )
-
-
-@njit(cache=True, nogil=True)
-def fragment_cost(edges: Edges, f: int, greedy: bool, selected: np.ndarray, cost: np.ndarray) -> int:
-    """Tokens in fragment `f` under the real rule. The last of `selected`, which ON reads, is true."""
-    e = edges.first[f + 1] - 1
-    cost[edges.length[f]] = 0
-    for i in range(edges.length[f] - 1, -1, -1):
-        best, matched = cost[i + 1], False
-        while e >= edges.first[f] and edges.tail[e] == i:
-            if selected[edges.token[e]] and not matched:
-                best = cost[edges.head[e]] if greedy else min(best, cost[edges.head[e]])
-                matched = greedy
-            e -= 1
-        cost[i] = best + 1
-    return cost[0]
+    movable = np.flatnonzero(token >= 0)
+    links = token[movable].astype(np.int64) * len(sample) + merged.pretoken[movable]
+    links, first_copy, times = np.unique(links, return_index=True, return_counts=True)
+    copies = np.zeros(len(token), np.int16)
+    copies[movable[first_copy]] = times
+    holder_of, holders = np.divmod(links, max(len(sample), 1))
+    return Fragments(merged, greedy, copies, np.searchsorted(holder_of, np.arange(tokens + 1)), holders)
 
 
 @njit(cache=True, nogil=True)
@@ -115,7 +91,7 @@ def _cut(
     return pieces[:piece], spans[:span]
 
 
-@njit(cache=True, nogil=True)
+@lean
 def _mark_improving(live: np.ndarray, size: int, length: int, nodes: np.ndarray, useful: np.ndarray) -> None:
     """Keep one best path of the ON tokens, and each edge that could be on a shorter path."""
     before, after, sure, chosen = nodes[0], nodes[1], nodes[2], nodes[3]
@@ -141,12 +117,13 @@ def _mark_improving(live: np.ndarray, size: int, length: int, nodes: np.ndarray,
         i = live[chosen[i], 1] if chosen[i] >= 0 else i + 1
 
 
-@njit(cache=True, nogil=True)
+@lean
 def _mark_reachable(
     live: np.ndarray, size: int, length: int, reached: np.ndarray, useful: np.ndarray
 ) -> None:
     """Keep each edge that longest-match can take: its tail is reached, and no longer ON token starts there."""
-    reached[: length + 1] = 0
+    for i in range(length + 1):
+        reached[i] = 0
     reached[0], k = 1, 0
     for i in range(length):
         first = k

@@ -14,7 +14,7 @@ from tokenizer_models.search.workers import in_threads
 
 _HOT, _COLD = 0.16, 0.025  # temperatures, in prices of a slot
 _CHAINS = 2
-_WORK_BETWEEN_POLLS = 20_000_000
+_WORK_BETWEEN_POLLS = 10_000_000
 
 
 class Neighbourhood:
@@ -35,7 +35,6 @@ class Neighbourhood:
         role[self._movable] = np.arange(len(self._movable))
         self._slots = slots - int((role == ON).sum())
         self._pieces = fragment(lattice.edges, role, greedy, threads)
-        self._memo = np.zeros(self._pieces.first_memo[-1], np.int16)
         self._best = self._settled(selected[self._movable])
         self.work = len(lattice.edges.token)
 
@@ -52,7 +51,7 @@ class Neighbourhood:
         temperatures = max(price, 1.0) * np.geomspace(_HOT, _COLD, passes)
 
         def run(number: int) -> tuple[Chain, int]:
-            chain = new_chain(self._pieces, self._best.selected[:-1], self._memo)
+            chain = new_chain(self._pieces, self._best.selected[:-1])
             seeds = np.random.default_rng([*seed, number])
             done, work, charged = 0, 0, float(price)
             while done < passes and not stop():
@@ -72,7 +71,7 @@ class Neighbourhood:
         self._splice(self._settled(selected[self._movable]), price)
 
     def _settled(self, selected: np.ndarray) -> Chain:
-        chain = new_chain(self._pieces, selected, self._memo)
+        chain = new_chain(self._pieces, selected)
         settle(self._pieces, chain, self._slots)
         return chain
 
@@ -81,8 +80,9 @@ class Neighbourhood:
         pieces, best = self._pieces, self._best
         ours, theirs = best.selected[:-1], other.selected[:-1]
         tokens, differ = len(ours), ours != theirs
-        links = differ[pieces.link_token]
-        ends = pieces.link_token[links], tokens + pieces.link_fragment[links]
+        holder_of = np.repeat(np.arange(tokens), np.diff(pieces.first_holder))
+        links = differ[holder_of]
+        ends = holder_of[links], tokens + pieces.holders[links]
         size = tokens + len(best.cost)
         parts, part = connected_components(
             coo_array((links[links], ends), shape=(size, size)), directed=False

@@ -19,6 +19,10 @@ from tokenizer_models.training.progress import Progress, reporter
 from tokenizer_models.training.result import Result, Step
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 class Run:
     """While it is open, Ctrl-C sets a flag that the stages poll; a second Ctrl-C raises as usual."""
 
@@ -27,13 +31,13 @@ class Run:
         problem: Problem,
         formulation: str,
         rule: str,
-        gap: float,
-        time_limit: float | None,
+        gap: Any,
+        time_limit: Any,
         progress: Progress,
     ) -> None:
-        if not isinstance(gap, Real) or not 0 <= gap < math.inf:
+        if not (_is_number(gap) and 0 <= gap < math.inf):
             raise InputError(f"gap must be a fraction of 0 or more, such as 0.001, not {gap!r}.")
-        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
+        if time_limit is not None and not (_is_number(time_limit) and time_limit >= 0):
             raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
         self.problem, self.formulation, self.rule, self.asked_gap = problem, formulation, rule, gap
         self.tokenizer: Tokenizer | None = None
@@ -139,7 +143,7 @@ class Run:
 
     def certify(self, certificate: Certificate) -> None:
         """Keep the certificate and its bound, each if it is the best so far."""
-        if self.certificate is None or certificate.bound > self.certificate.bound:
+        if self.certificate is None or certificate.bound >= self.certificate.bound:
             self.certificate = certificate
         self.raise_bound(certificate.bound, "certificate")
 

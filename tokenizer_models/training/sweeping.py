@@ -12,7 +12,7 @@ from tokenizer_models.search.rounding import round_vocabulary
 from tokenizer_models.search.sweep import Relaxation, Sweep
 from tokenizer_models.training.run import Run
 
-_FRACTIONAL = 1e-3
+_NOISE = 6  # in x, times the iterations so far
 _MOST_ITERATIONS = 20_000
 
 
@@ -44,8 +44,8 @@ class Course:
 
     def doubtful(self) -> np.ndarray:
         """The candidates that were not plainly in or out all along."""
-        values = [relaxation.x for relaxation in self.recent[1:]]
-        return (np.max(values, axis=0) > _FRACTIONAL) & (np.min(values, axis=0) < 1 - _FRACTIONAL)
+        mean = np.mean([relaxation.x for relaxation in self.recent[1:]], axis=0)
+        return np.minimum(mean, 1 - mean) > _NOISE / self.last.iterations
 
 
 def sweep_and_round(course: Course, rounding: str) -> None:
@@ -60,30 +60,24 @@ def sweep_and_round(course: Course, rounding: str) -> None:
 
 
 def sweep_and_search(course: Course, seed: int, save: Callable[[], None]) -> None:
-    """Go on until the gap is proven, or until doubling the work has closed little of it."""
-    run, searched_at, gap_before = course.run, 0, np.inf
+    """Go on until the gap is proven, or until half as much work again has closed little of it."""
+    run, sweep, searched_at, excess_before = course.run, course.sweep, 0, np.inf
     while not run.over and course.last.iterations < _MOST_ITERATIONS:
         course.advance()
-        iterations = course.last.iterations
-        due = iterations >= 1.5 * searched_at and course.rise < 0.4 * run.excess
+        last, allowed = course.last, run.asked_gap * course.last.bound
+        due = last.iterations >= 1.4 * searched_at and course.rise < 0.4 * run.excess
         if run.reached or not (due or run.cut_short()):
             continue
-        _search(course, seed)
+        rounded = round_vocabulary("det", sweep.lattice, run.problem.slots, last.x)
+        if run.searched is None:
+            run.offer_tokens(sweep.lattice.spell(np.flatnonzero(rounded)), "rounding")
+        if run.over or (run.searched is None and course.rise > max(1.5 * allowed, 0.1 * run.excess)):
+            continue
+        search(run, rounded, course.doubtful(), last.price, last.iterations // 8, seed, sweep.threads)
         save()
-        missing = run.excess - run.asked_gap * course.last.bound
-        if max(course.rise, gap_before - run.excess) < 0.05 * missing:
+        if max(course.rise, excess_before - run.excess) < 0.05 * (run.excess - allowed):
             return
-        searched_at, gap_before = iterations, run.excess
-
-
-def _search(course: Course, seed: int) -> None:
-    run, sweep, last = course.run, course.sweep, course.last
-    lattice, slots = sweep.lattice, run.problem.slots
-    rounded = round_vocabulary("det", lattice, slots, last.x)
-    if run.searched is None:
-        run.offer_tokens(lattice.spell(np.flatnonzero(rounded)), "rounding")
-    if not run.over:
-        search(run, rounded, course.doubtful(), last.price, last.iterations // 5, seed, sweep.threads)
+        searched_at, excess_before = last.iterations, run.excess
 
 
 def search(

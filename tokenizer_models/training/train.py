@@ -27,7 +27,7 @@ RULES = {
     "toast": "split-tree",
     "bpe": "merges",
 }
-METHODS = ("auto", "direct")
+METHODS = ("auto", "core", "direct")
 
 
 @dataclass(frozen=True)
@@ -123,13 +123,16 @@ def _train(run: Run, plan: Plan, sweeps: list[Sweep]) -> Result:
         return _solve_whole(run, plan)
     problem, threads = run.problem, plan.threads or all_cores()
     checkpoints = Checkpoints(run, plan.checkpoint or plan.resume)
-    nodes = checkpoints.restore(plan.resume) if plan.resume is not None else []
+    if plan.resume is not None and not plan.rounding:
+        checkpoints.restore(plan.resume)
+    leaves = run.certificate.leaves if run.certificate else ()
+    in_core = any(leaf.terms or leaf.cycles or leaf.decisions for leaf in leaves)
     tokens, merges = start_from_bpe(run)
     run.certify(one_token_each(run))
     if not plan.rounding:
         run.offer_tokens(tokens, "bpe")
     course = None
-    if plan.rounding or not (run.over or nodes):
+    if plan.rounding or not (run.over or in_core):
         lattice = problem.lattice_for(run.rule)
         if not sweeps:
             sweeps.append(Sweep(lattice, run.rule == "greedy", problem.reduce, threads))
@@ -141,12 +144,18 @@ def _train(run: Run, plan: Plan, sweeps: list[Sweep]) -> Result:
         sweep_and_search(course, plan.seed, checkpoints.save)
     if not run.over:
         from tokenizer_models.cuts import is_lifted
-        from tokenizer_models.training.proving import prove
+        from tokenizer_models.training.proving import Prover
 
         if not is_lifted(plan.cuts):
             return _solve_whole(run, plan)
-        prove(run, course, nodes, plan.backend, plan.cuts, plan.seed, threads, checkpoints)
-    checkpoints.finish()
+        prover = Prover(run, plan, threads, checkpoints)
+        if course:
+            prover.start_from_sweep(course)
+        else:
+            prover.start_from_leaves(leaves)
+        prover.prove()
+    if run.cut_short() and not run.reached:
+        checkpoints.save(now=True)
     run.drop_unused()
     return run.result()
 
