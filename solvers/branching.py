@@ -90,9 +90,7 @@ class _Search:
         at = int(np.where(fractional if fractional.any() else free, scores, -1.0).argmax())
         column, ranges = int(self.columns[at]), [(lower[at], down[at]), (down[at] + 1, upper[at])]
         for side in np.argsort(-distances[at]).tolist():
-            child = _Node(
-                bound, next(self.orders), (*node.changes, (column, ranges[side][0], ranges[side][1]))
-            )
+            child = _Node(bound, next(self.orders), (*node.changes, (column, ranges[side][0], ranges[side][1])))
             self.moves[child.order] = (column, side, distances[at, side], bound)
             heapq.heappush(self.nodes, child)
         return True

@@ -154,9 +154,7 @@ class CutManager:
         deadline = time.monotonic() + seconds_allowed(time_limit)
 
         def halted() -> str | None:
-            return (
-                "interrupted" if stop and stop() else "time_limit" if time.monotonic() >= deadline else None
-            )
+            return "interrupted" if stop and stop() else "time_limit" if time.monotonic() >= deadline else None
 
         self.status = "open"
         bounds: list[float] = []
@@ -164,9 +162,7 @@ class CutManager:
         dropped, restored, separation = 0, 0, 0.0
         for number in count():
             left = deadline - time.monotonic()
-            solution = self.solve(
-                time_limit=left, stop=stop, start=start, start_duals=start_duals, tolerance=tolerance
-            )
+            solution = self.solve(time_limit=left, stop=stop, start=start, start_duals=start_duals, tolerance=tolerance)
             start = start_duals = None
             solved, values = self.program, solution.values
             bounds.append(self.bound)
@@ -175,9 +171,7 @@ class CutManager:
             elif solution.duals is not None:
                 self._pool.age(solved, values, solution.duals)
             seconds = solution.seconds
-            yield Round(
-                number, solution, self.bound, solved.rows, cuts, dropped, restored, seconds, separation
-            )
+            yield Round(number, solution, self.bound, solved.rows, cuts, dropped, restored, seconds, separation)
             if self.status != "open" or values is None:
                 return
             if max_rounds is not None and number >= max_rounds:

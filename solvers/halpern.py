@@ -6,72 +6,118 @@ is likely to be through Pyomo's `scaling_factor` suffix, and on degenerate LPs t
 
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy import sparse
 
 from solvers.bound import safe_bound
 from solvers.program import Program
 from solvers.session import Outcome, Request, Session, Stop
 
-H = dict(omega=1.0, first=50, frac=0.25, most=400, v=0)
-_NONZEROS_BETWEEN_POLLS = 100_000_000
+# Reduced costs are measured against the weight of a column's rows.
+_DROWSY = 0.003  # a column at zero with a reduced cost above this is skipped,
+_WAKE_EVERY = 12  # but for one step in so many
+_UNLIKELY = 0.01  # with this reduced cost, its steps are halved,
+_LEAST_SHARE = 0.03  # and they are never less than this share
+_NONZEROS_WORTH_TWO_PARTS = 100_000
+_HUGE = 1e30
+_kernel = njit(cache=True, nogil=True, fastmath={"contract", "nsz", "nnan"}, error_model="numpy")
 
 
 class _Side(NamedTuple):
-    """The columns or the rows: their sparse entries, steps and bounds."""
+    """The columns or the rows: their steps and bounds, and where the iteration stands."""
 
-    first: np.ndarray
-    index: np.ndarray
-    value: np.ndarray
     step: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    point: np.ndarray
+    anchor: np.ndarray
+
+
+class _Part(NamedTuple):
+    """Some columns, sorted by length, since runs of equally long ones spare a misprediction at each."""
+
+    side: _Side
+    cost: np.ndarray
+    first: np.ndarray
+    row: np.ndarray
+    value: np.ndarray
+    drowsy: np.ndarray  # a column that rests at zero is skipped while its reduced cost is above this
+    awake: np.ndarray  # how many are not skipped, then their numbers
+    activity: np.ndarray  # their share of each row, at the reflected point
+
+
+def _run(p: Program, x: np.ndarray, y: np.ndarray, options: "Halpern", halted: Stop) -> tuple[np.ndarray, np.ndarray]:
+    """Steps that are pulled back to (x, y), ever less; the last is plain, to restart from.
+
+    Columns that are unlikely to move get small steps, which leaves larger ones for their rows.
+    """
+    matrix, size = p.matrix.tocsc(), abs(p.matrix)
+    weight, resting = np.maximum(size.T @ p.row_weight, 1e-9), (x == 0) & (p.lower == 0)
+    likely = np.maximum(1 / (1 + resting * np.maximum(p.cost - matrix.T @ y, 0) / weight / _UNLIKELY), _LEAST_SHARE)
+    steps = likely / weight
+    rows = _side(p.row_weight / np.maximum(size @ likely, 1e-9), p.row_lower, p.row_upper, y)
+    order, count = (
+        np.argsort(np.diff(matrix.indptr), kind="stable"),
+        1 + (p.nonzeros > _NONZEROS_WORTH_TWO_PARTS),
+    )
+    members, parts = [order[k::count] for k in range(count)], []
+    for some in members:
+        side, part = _side(steps[some], p.lower[some], p.upper[some], x[some]), matrix[:, some]
+        entries = part.indptr.astype(np.uint32), part.indices.astype(np.uint32), part.data
+        drowsy = np.where(resting, _DROWSY * weight, _HUGE)[some]
+        parts.append(_Part(side, p.cost[some], *entries, drowsy, np.zeros(len(some) + 1, np.uint32), np.zeros(p.rows)))
+    second = parts[-1].activity if count > 1 else np.zeros(p.rows)
+    with ThreadPoolExecutor(1) as pool:
+        for k in range(options.steps):
+            last = k == options.steps - 1 or halted()
+            move = (0.0, 0.0, True) if last else (1 / (k + 2), 1.0, k % _WAKE_EVERY == 0)
+            other = pool.submit(_step_columns, parts[1], rows.point, *move) if min(options.threads, count) > 1 else None
+            for part in parts[:1] if other else parts:
+                _step_columns(part, rows.point, *move)
+            if other:
+                other.result()
+            _step_rows(rows, parts[0].activity, second, *move[:2])
+            if last:
+                break
+    moved = np.empty(p.columns)
+    for some, part in zip(members, parts, strict=True):
+        moved[some] = part.side.point
+    return moved, rows.point
 
 
 class HalpernSession(Session):
     backend: "Halpern"
 
     def run(self, request: Request, stop: Stop) -> Outcome:
-        p, deadline = self.program, time.monotonic() + request.time_limit
-        size, weight = abs(p.matrix), p.row_weight * H["omega"]
-        # Runs of equally long columns and rows spare the processor a misprediction at each.
-        across = np.argsort(np.bincount(p.matrix.indices, minlength=p.columns), kind="stable")
-        down = np.argsort(np.diff(p.matrix.indptr), kind="stable")
-        matrix = p.matrix[down][:, across]
-        column_steps, row_steps = 1 / np.maximum(size.T @ weight, 1e-9), weight / np.maximum(size.sum(axis=1), 1e-9)
-        columns = _side(matrix.T.tocsr(), *(array[across] for array in (column_steps, p.lower, p.upper)))
-        rows = _side(matrix, *(array[down] for array in (row_steps, p.row_lower, p.row_upper)))
-        x = np.clip(0.0, p.lower, p.upper) if request.start is None else request.start.copy()
-        y = np.zeros(p.rows) if request.start_duals is None else request.start_duals.copy()
-        tolerance, done, best, best_y = request.tolerance or 1e-7, 0, -math.inf, y
-        while True:
-            length = int(min(H["most"], max(H["first"], done * H["frac"])))
-            x[across], y[down] = _iterate(columns, rows, p.cost[across], x[across], y[down], length)
-            done += length
-            if (bound := safe_bound(p, y)) > best:
-                best, best_y = bound, y.copy()
-            activity = p.matrix @ x
-            violation = np.maximum(np.maximum(p.row_lower - activity, activity - p.row_upper), 0)
-            error = abs(p.objective(x) - best) + float((violation * np.abs(y)).sum())
-            if H["v"]:
-                print(done, f"{bound:.2f} {p.objective(x):.2f} {error:.2f} {violation.max():.4f}")
-            if error <= tolerance * (1 + abs(best)) and violation.max(initial=0) <= math.sqrt(tolerance):
-                return Outcome("optimal", x, best_y)
-            if done >= self.backend.iterations:
-                return Outcome("limit", x, y)
+        p, options, deadline = self.program, self.backend, time.monotonic() + request.time_limit
+        x = np.clip(0.0, p.lower, p.upper) if request.start is None else request.start
+        y = np.zeros(p.rows) if request.start_duals is None else request.start_duals
+        tolerance = request.tolerance or 1e-7
+        for _ in range(options.restarts):
+            x, y = _run(p, x, y, options, lambda: stop() or time.monotonic() >= deadline)
+            bound = safe_bound(p, y)
+            close = abs(p.objective(x) - bound) <= tolerance * (1 + abs(bound)) < math.inf
+            if close and p.violation(x) <= 10 * tolerance:
+                return Outcome("optimal", x, y)
             if stop() or time.monotonic() >= deadline:
-                return Outcome("interrupted" if stop() else "time_limit", x, best_y)
+                return Outcome("interrupted" if stop() else "time_limit", x, y)
+        return Outcome("inexact", x, y)
 
 
 @dataclass(frozen=True)
 class Halpern:
-    """A solve ends as `limit` after `iterations`, with a valid bound, and the next goes on from there."""
+    """Up to `restarts` runs of `steps`; then a solve ends as `inexact`, with a valid bound.
 
-    iterations: int = 200_000
+    It cannot tell that an LP is infeasible. Its results do not depend on `threads`.
+    """
+
+    steps: int = 500
+    restarts: int = 200
+    threads: int = 1
     name = "halpern"
     integer = False
     warm_start = True
@@ -80,32 +126,39 @@ class Halpern:
         return HalpernSession(self, program)
 
 
-def _side(matrix: sparse.csr_array, step: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> _Side:
-    first, index = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
-    return _Side(first, index, matrix.data.astype(np.float32), step, np.maximum(lower, -1e30), np.minimum(upper, 1e30))
+def _side(step: np.ndarray, lower: np.ndarray, upper: np.ndarray, point: np.ndarray) -> _Side:
+    return _Side(step, np.maximum(lower, -_HUGE), np.minimum(upper, _HUGE), point.copy(), point.copy())
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nsz", "nnan"}, error_model="numpy")
-def _iterate(columns: _Side, rows: _Side, cost: np.ndarray, x: np.ndarray, y: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """`length` steps anchored at (x, y), which are left at the last plain step."""
-    x0, y0, reflected = x.copy(), y.copy(), x.copy()
-    for k in range(length):
-        pull, reflect = (1 / (k + 2), 1.0) if k < length - 1 else (0.0, 0.0)
-        for j in range(len(x)):
-            reduced = cost[j]
-            for entry in range(columns.first[j], columns.first[j + 1]):
-                reduced -= columns.value[entry] * y[columns.index[entry]]
-            new = min(max(x[j] - columns.step[j] * reduced, columns.lower[j]), columns.upper[j])
-            reflected[j] = 2 * new - x[j]
-            moved = new + reflect * (new - x[j])
-            x[j] = moved + pull * (x0[j] - moved)
-        for i in range(len(y)):
-            activity = 0.0
-            for entry in range(rows.first[i], rows.first[i + 1]):
-                activity += rows.value[entry] * reflected[rows.index[entry]]
-            rises = y[i] + rows.step[i] * (rows.lower[i] - activity)
-            falls = y[i] + rows.step[i] * (rows.upper[i] - activity)
-            new = max(rises, 0.0) + min(falls, 0.0)
-            moved = new + reflect * (new - y[i])
-            y[i] = moved + pull * (y0[i] - moved)
-    return x, y
+@_kernel
+def _step_columns(part: _Part, y: np.ndarray, pull: float, reflect: float, everyone: bool) -> None:
+    (step, lower, upper, x, anchor), cost, first, row, value, drowsy, awake, activity = part
+    kept = np.uint64(0)
+    for k in range(np.uint64(len(x) if everyone else awake[0])):
+        j = k if everyone else np.uint64(awake[k + np.uint64(1)])
+        reduced = cost[j]
+        for entry in range(first[j], first[j + np.uint64(1)]):
+            reduced -= value[entry] * y[row[entry]]
+        new = min(max(x[j] - step[j] * reduced, lower[j]), upper[j])
+        reflected, moved = 2 * new - x[j], new + reflect * (new - x[j])
+        x[j] = moved + pull * (anchor[j] - moved)
+        if reflected != 0:
+            for entry in range(first[j], first[j + np.uint64(1)]):
+                activity[row[entry]] += value[entry] * reflected
+        if everyone and reduced > drowsy[j] and abs(x[j]) < 1e-4:
+            x[j] = 0
+        elif everyone:
+            kept += np.uint64(1)
+            awake[kept] = j
+    if everyone:
+        awake[0] = kept
+
+
+@_kernel
+def _step_rows(rows: _Side, some: np.ndarray, more: np.ndarray, pull: float, reflect: float) -> None:
+    step, lower, upper, y, anchor = rows
+    for i in range(len(y)):
+        activity, some[i], more[i] = some[i] + more[i], 0, 0
+        new = max(y[i] + step[i] * (lower[i] - activity), 0.0) + min(y[i] + step[i] * (upper[i] - activity), 0.0)
+        moved = new + reflect * (new - y[i])
+        y[i] = moved + pull * (anchor[i] - moved)

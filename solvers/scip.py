@@ -143,9 +143,7 @@ class ScipEngine(Engine):
         model.addObjoffset(p.offset)
         term_of = [scip.Term(variable) for variable in variables]
         terms, coefficients = [term_of[j] for j in p.matrix.indices.tolist()], p.matrix.data.tolist()
-        rows = zip(
-            pairwise(p.matrix.indptr.tolist()), p.row_lower.tolist(), p.row_upper.tolist(), strict=True
-        )
+        rows = zip(pairwise(p.matrix.indptr.tolist()), p.row_lower.tolist(), p.row_upper.tolist(), strict=True)
         for (start, end), lower, upper in rows:
             if start < end and (lower > -math.inf or upper < math.inf):
                 body = scip.Expr(dict(zip(terms[start:end], coefficients[start:end], strict=True)))

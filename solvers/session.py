@@ -167,9 +167,7 @@ class Session(ABC):
         objective = math.inf if values is None else program.objective(values)
         return Solution(outcome.status, values, duals, objective, bound, time.monotonic() - began)
 
-    def _linear_answer(
-        self, request: Request, outcome: Outcome
-    ) -> tuple[np.ndarray | None, np.ndarray | None, float]:
+    def _linear_answer(self, request: Request, outcome: Outcome) -> tuple[np.ndarray | None, np.ndarray | None, float]:
         program = self.program
         if outcome.ray is not None and proves_infeasible(program, np.asarray(outcome.ray)):
             return None, None, math.inf
@@ -177,7 +175,7 @@ class Session(ABC):
             return None, None, -math.inf
         values = _point(program, outcome.values)
         offers = [] if outcome.duals is None else [clipped_duals(program, outcome.duals)]
-        if outcome.status != "optimal" or not offers:  # duals cut short may be worse than those before
+        if outcome.status not in ("optimal", "inexact") or not offers:  # duals cut short may be worse than those before
             offers += [y for y in (request.start_duals, np.zeros(program.rows)) if y is not None]
         bound, duals = max(((safe_bound(program, y), y) for y in offers), key=lambda pair: pair[0])
         duals.flags.writeable = False

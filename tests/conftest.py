@@ -1,6 +1,17 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+import tokenizer_models as tm
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def prose():
+    """About a thousand pretokens of real text that every Python has."""
+    from pydoc_data.topics import topics
+
+    return tm.Corpus.from_texts(topics.values()).top(1000)

@@ -52,9 +52,7 @@ def assert_clean(cells):
     """Each picture shows once, and there is no warning or path."""
     for cell in (cell for cell in cells if cell.cell_type == "code"):
         draws = re.search(r"tm\.plots\.(?!relax|colored)", cell.source)
-        assert sum("image/png" in output.get("data", {}) for output in cell.outputs) == bool(draws), (
-            cell.source
-        )
+        assert sum("image/png" in output.get("data", {}) for output in cell.outputs) == bool(draws), cell.source
         for output in cell.outputs:
             text = output.get("text", "") + output.get("data", {}).get("text/plain", "")
             assert output.output_type != "error" and output.get("name") != "stderr", text

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _NAMES = {
-    "solvers": ["BackendError", "CutManager", "Highs", "Pdlp", "Scip"],
+    "solvers": ["BackendError", "CutManager", "Halpern", "Highs", "Pdlp", "Scip"],
     "tokenizer_models.corpus": ["Corpus"],
     "tokenizer_models.errors": ["InputError"],
     "tokenizer_models.evaluation.audit": ["Audit", "audit"],

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+CHECKPOINT_FILE = "checkpoint.npz"
 
 
 def write_files(folder: PathLike, files: Mapping[str, bytes | None]) -> None:

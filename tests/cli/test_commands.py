@@ -75,9 +75,7 @@ def test_users_text_cannot_steer_the_terminal(cli):
     assert "\\x1b[2J" in cli("count book.txt --out \x1b[2J")
 
 
-@pytest.mark.parametrize(
-    "command", ["train absent.txt --vocab-size 300", "demo", "count absent.txt", "export saved"]
-)
+@pytest.mark.parametrize("command", ["train absent.txt --vocab-size 300", "demo", "count absent.txt", "export saved"])
 @pytest.mark.parametrize("out", ["book.txt", "book.txt/inside", "theirs", "theirs/tokenizer.json"])
 def test_what_we_did_not_write_is_spared_before_any_work(cli, here, command, out):
     (here / "theirs").mkdir()
@@ -196,9 +194,7 @@ def test_a_closed_pipe_is_quiet():
 
 
 def test_help_imports_nothing_heavy():
-    done = subprocess.run(
-        [PROGRAM[0], "-X", "importtime", *PROGRAM[1:], "--help"], capture_output=True, text=True
-    )
+    done = subprocess.run([PROGRAM[0], "-X", "importtime", *PROGRAM[1:], "--help"], capture_output=True, text=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "verify" in done.stdout and "typer" in imported
     assert not imported & {"numpy", "numba", "pyomo", "pandas"}

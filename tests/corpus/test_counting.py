@@ -57,9 +57,7 @@ def test_worker_processes_from_a_script_with_no_main_guard(tmp_path):
         "counting.BATCH_LENGTH = 100\n"
         "print(Corpus.from_texts(['a b'] * 500, pattern=r' ?\\w', threads=2).to_dict())\n"
     )
-    run = subprocess.run(
-        [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120
-    )
+    run = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120)
     assert (run.stdout, run.stderr) == ("{b' b': 500, b'a': 500}\n", "")
 
 

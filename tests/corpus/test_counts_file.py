@@ -72,9 +72,7 @@ def test_damage_gives_a_valid_corpus_or_an_input_error(tmp_path, name):
     path = tmp_path / name
     CORPUS.save(path)
     data = path.read_bytes()
-    patches = st.binary(max_size=3) | st.sampled_from(
-        [b"{}", b"[]", b"null", b'"', b"-", b"1e9", b"(", b"\\"]
-    )
+    patches = st.binary(max_size=3) | st.sampled_from([b"{}", b"[]", b"null", b'"', b"-", b"1e9", b"(", b"\\"])
 
     @settings(max_examples=300)
     @given(st.integers(0, len(data)), st.integers(0, 4) | st.just(len(data)), patches)

@@ -112,9 +112,7 @@ def test_parquet(tmp_path):
 def test_gutenberg_downloads_once(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     book = saved(tmp_path, "site/cache/epub/11/pg11.txt", TEXT.encode("utf-8-sig"))
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    ) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         source = {"mirror": f"http://127.0.0.1:{server.server_port}/", "cache": tmp_path / "cache"}
         try:

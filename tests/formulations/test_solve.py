@@ -40,9 +40,7 @@ def test_the_two_jolt_models_agree(problem):
 
 @pytest.mark.parametrize("backend", ["highs", "scip", "pdlp"])
 def test_branching_closes_what_the_lp_leaves_and_says_so(backend):
-    problem = tiny_problem(
-        dict.fromkeys(["abc", "bca", "cab", "def", "efd", "fde"], 10), 3, max_token_bytes=2
-    )
+    problem = tiny_problem(dict.fromkeys(["abc", "bca", "cab", "def", "efd", "fde"], 10), 3, max_token_bytes=2)
     result = solve(convextok(problem), backend=backend)
     assert (result.tokens, result.lower_bound, result.certificate.bound) == (130, 130, 120)
     assert result.proof == "branch-and-bound"
@@ -83,9 +81,7 @@ def test_ctrl_c_returns_the_best_so_far():
         if step.stage == "lp":
             os.kill(os.getpid(), signal.SIGINT)
 
-    problem = tiny_problem(
-        dict.fromkeys(["abc", "bca", "cab", "def", "efd", "fde"], 10), 3, max_token_bytes=2
-    )
+    problem = tiny_problem(dict.fromkeys(["abc", "bca", "cab", "def", "efd", "fde"], 10), 3, max_token_bytes=2)
     result = solve(convextok(problem), gap=0, progress=interrupt)
     assert (result.status, result.lower_bound) == ("interrupted", 120)
     assert result.tokens == result.tokenizer.count(problem.corpus)

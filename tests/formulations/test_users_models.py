@@ -51,9 +51,7 @@ def test_rows_on_tokens_in_hold_for_the_real_encoder(name, problem, data):
 def test_an_objective_of_mixed_signs_is_that_of_the_real_encoder(name, problem, weights):
     model, terms = FORMULATIONS[name](problem), list(zip(weights, problem.corpus.pretokens, strict=False))
     objective(model, sum(weight / 7 * model.tokens_in[word] for weight, word in terms), pyo.maximize)
-    best = max(
-        sum(w / 7 * length(each, word) for w, word in terms) for each in tokenizers(problem, model.rule)
-    )
+    best = max(sum(w / 7 * length(each, word) for w, word in terms) for each in tokenizers(problem, model.rule))
     result = solve(model, gap=0)
     assert (result.status, result.lower_bound, result.certificate) == ("optimal", None, None)
     assert [result.objective, result.objective_bound, pyo.value(model.mine)] == pytest.approx([best] * 3)
@@ -76,9 +74,7 @@ def test_the_worst_of_two_corpora(backend):
     result = solve(model, gap=0, backend=backend)
     best = min(max(ratios(lambda word: length(each, word))) for each in tokenizers(problem, "shortest"))  # noqa: B023
     assert result.status == "optimal"
-    assert [result.objective, result.objective_bound, model.worst.value] == pytest.approx(
-        [best] * 3, abs=1e-5
-    )
+    assert [result.objective, result.objective_bound, model.worst.value] == pytest.approx([best] * 3, abs=1e-5)
 
 
 @pytest.mark.parametrize("backend", ["highs", "scip", "pdlp"])
@@ -93,9 +89,7 @@ def test_fixed_and_linked_tokens(backend):
     def obeys(tokenizer):
         return {b"abc", b"ab"} <= set(tokenizer.tokens) and b"bd" not in tokenizer.tokens
 
-    assert obeys(result.tokenizer) and result.tokens == result.lower_bound == optimum(
-        problem, "shortest", obeys
-    )
+    assert obeys(result.tokenizer) and result.tokens == result.lower_bound == optimum(problem, "shortest", obeys)
     model.impossible = pyo.Constraint(expr=model.select["ab"] + model.select["abc"] <= 1)
     result = solve(model, backend=backend)
     assert (result.status, result.tokens, result.tokenizer) == ("infeasible", None, None)
@@ -177,9 +171,7 @@ def test_a_formulation_written_from_scratch():
 def test_the_sweep_bounds_a_users_rows_truly(name, problem, weights, data):
     def worst(tokens_in):
         words = problem.corpus.pretokens
-        return [
-            sum(w * tokens_in(word) for w, word in zip(weights[k::2], words, strict=False)) for k in (0, 1)
-        ]
+        return [sum(w * tokens_in(word) for w, word in zip(weights[k::2], words, strict=False)) for k in (0, 1)]
 
     model = FORMULATIONS[name](problem)
     banned = data.draw(st.sets(st.sampled_from([b"", *model.select]), max_size=2)) - {b""}

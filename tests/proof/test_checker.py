@@ -60,9 +60,7 @@ def edges_of(problem, rule):
 
 
 def spans_of(edges):
-    return [
-        (w, tail, head) for w, rows in enumerate(edges) for tail, row in enumerate(rows) for head, _ in row
-    ]
+    return [(w, tail, head) for w, rows in enumerate(edges) for tail, row in enumerate(rows) for head, _ in row]
 
 
 def bound_of(problem, rule, *leaves):
@@ -90,9 +88,7 @@ def leaves(draw, problem, rule, decisions=()):
     size = draw(st.sampled_from([0, len(problem.corpus.packed.text)]))
     steps = draw(st.lists(st.integers(-2, 8), min_size=size, max_size=size))
     terms, cycles = [], []
-    for tokens in draw(
-        st.lists(st.lists(token, min_size=1, max_size=draw(st.sampled_from([2, 6]))), max_size=4)
-    ):
+    for tokens in draw(st.lists(st.lists(token, min_size=1, max_size=draw(st.sampled_from([2, 6]))), max_size=4)):
         cells = draw(st.integers(0, 2**2 ** len(tokens) - 1))
         terms.append(Term(draw(st.integers(NO_PRETOKEN, len(edges) - 1)), tuple(tokens), cells, draw(weight)))
     for tokens in draw(st.lists(st.lists(token, min_size=1, max_size=4), max_size=2)):
@@ -135,9 +131,7 @@ def bound_by_definition(problem, rule, leaf):
         cost = {}
         for tail, row in enumerate(rows):
             for head, token in [*row, (tail + 1, None)]:
-                plain = corpus.counts[w] * leaf.scale + sum(
-                    b for i, j, _, b in given if i == tail and j > head
-                )
+                plain = corpus.counts[w] * leaf.scale + sum(b for i, j, _, b in given if i == tail and j > head)
                 use = sum(u for i, j, u, _ in given if (i, j) == (tail, head))
                 block = sum(b for i, j, _, b in given if (i, j) == (tail, head))
                 use += max(0, sum(steps[tail:head]) - plain) if token else 0
@@ -157,9 +151,7 @@ def bound_by_definition(problem, rule, leaf):
         total += min(costs)
 
     def q(x):
-        value = sum(
-            t.weight * (t.cells >> sum((s in x) << j for j, s in enumerate(t.tokens)) & 1) for t in leaf.terms
-        )
+        value = sum(t.weight * (t.cells >> sum((s in x) << j for j, s in enumerate(t.tokens)) & 1) for t in leaf.terms)
         for tokens, differ, weight in leaf.cycles:
             links = zip(tokens, (*tokens[1:], tokens[0]), differ, strict=True)
             value += weight * (sum(((a in x) != (b in x)) != mark for a, b, mark in links) - 1)
@@ -192,13 +184,9 @@ def test_the_bound_is_exactly_the_defined_one(rule, problem, data):
 def test_it_derives_the_lattice_and_confirms_the_searchs_certificates(rule, problem, seed):
     lattice = problem.lattice_for(rule)
     edges = lattice.edges
-    assert sorted(spans_of(edges_of(problem, rule))) == [
-        *zip(edges.pretoken, edges.tail, edges.head, strict=True)
-    ]
+    assert sorted(spans_of(edges_of(problem, rule))) == [*zip(edges.pretoken, edges.tail, edges.head, strict=True)]
     use, block = np.random.default_rng(seed).random((2, len(edges.token)))
-    certificate = certify(
-        lattice, problem.slots, 3 * use, block if rule == "greedy" else None, problem.reduce
-    )
+    certificate = certify(lattice, problem.slots, 3 * use, block if rule == "greedy" else None, problem.reduce)
     assert 0 <= bound_of(problem, rule, *certificate.leaves) - certificate.bound <= 1
 
 
@@ -223,9 +211,7 @@ def test_counts_equal_the_shipped_encoders(rule, corpus, data):
 
 @given(corpus=corpora(9), least=st.integers(1, 6))
 def test_it_derives_the_ngram_table(corpus, least):
-    assert checker.substrings(corpus.to_dict(), least, None) == table_of(
-        NgramTable.from_corpus(corpus, least)
-    )
+    assert checker.substrings(corpus.to_dict(), least, None) == table_of(NgramTable.from_corpus(corpus, least))
 
 
 TWO_WORDS = Problem(Corpus.from_counts({"ab": 3, "cd": 2}, pattern=None), 257)
@@ -246,9 +232,7 @@ def test_branching_tightens_and_infeasible_leaves_bound_nothing():
         == 8
     )
     both = Leaf(1, NO_STEPS, decisions=((b"ab", True), (b"cd", True)))
-    assert (
-        bound_of(TWO_WORDS, "shortest", leaf((b"ab", False)), leaf((b"ab", True), (b"cd", False)), both) == 7
-    )
+    assert bound_of(TWO_WORDS, "shortest", leaf((b"ab", False)), leaf((b"ab", True), (b"cd", False)), both) == 7
 
 
 def test_sums_do_not_overflow():
@@ -298,8 +282,6 @@ def test_leaves_must_cover_every_vocabulary_once(decisions):
 
 def test_the_checker_imports_none_of_the_code_that_it_checks():
     code = "import sys, tokenizer_models.proof.checker; print(*sys.modules)"
-    modules = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {name.split(".")[1] for name in modules if name.startswith("tokenizer_models.")} == {"proof"}
     assert not {"numba", "pyomo", "solvers"} & set(modules)

@@ -169,10 +169,7 @@ RICH = Certificate(
 
 
 def plain(certificate):
-    leaves = [
-        vars(leaf) | {"steps": leaf.steps.tolist(), "edges": leaf.edges.tolist()}
-        for leaf in certificate.leaves
-    ]
+    leaves = [vars(leaf) | {"steps": leaf.steps.tolist(), "edges": leaf.edges.tolist()} for leaf in certificate.leaves]
     return certificate.bound, certificate.reduced, leaves
 
 

@@ -97,9 +97,7 @@ def test_edits_between_solves(solver):
             check_lp(session)
             matrix = sparse.hstack([p.matrix[2:], sparse.csr_array([[1], [-1]])])
             column = {"cost": [-1], "lower": [0], "upper": [1], "integer": [False]}
-            session.add(
-                Extension(**column, matrix=matrix, row_lower=p.row_lower[2:], row_upper=p.row_upper[2:])
-            )
+            session.add(Extension(**column, matrix=matrix, row_lower=p.row_lower[2:], row_upper=p.row_upper[2:]))
             check_lp(session)
             session.drop_rows([2, 0])
             check_lp(session)
@@ -157,9 +155,7 @@ def hard_cover(size=40_000):
     ones = np.ones(size)
     matrix = sparse.csr_array((10 ** rng.uniform(0, 2, 8 * size), entries), shape=(size, size))
     box = {"lower": 0 * ones, "upper": ones, "integer": ones}
-    return Program(
-        cost=rng.integers(1, 100, size), **box, matrix=matrix, row_lower=ones, row_upper=np.inf * ones
-    )
+    return Program(cost=rng.integers(1, 100, size), **box, matrix=matrix, row_lower=ones, row_upper=np.inf * ones)
 
 
 @each(ALL)

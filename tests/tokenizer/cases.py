@@ -45,9 +45,7 @@ USER_PATTERNS = [
 ]
 ALL_PATTERNS = [*PATTERNS, "none", *USER_PATTERNS]
 
-texts = st.lists(st.sampled_from(FRAGMENTS + SPECIALS) | st.characters(codec="utf-8"), max_size=25).map(
-    "".join
-)
+texts = st.lists(st.sampled_from(FRAGMENTS + SPECIALS) | st.characters(codec="utf-8"), max_size=25).map("".join)
 words = st.text("ab", min_size=1, max_size=10).map(str.encode)
 
 

@@ -42,9 +42,7 @@ def edge_cases():
         yield comparison(example(rule, specials=AWKWARD_SPECIALS).padded(300), [AWKWARD_TEXT])
         yield comparison(example(rule, "none", ["<|x|>"]).padded(300), ["<|x|>", "ab" * 20_000])
     for pattern in PATTERNS:
-        pairs = [
-            bytes([last, first]) for last in (97, *range(0x80, 0xC0)) for first in (97, *range(0xC2, 0xF1))
-        ]
+        pairs = [bytes([last, first]) for last in (97, *range(0x80, 0xC0)) for first in (97, *range(0xC2, 0xF1))]
         yield comparison(Tokenizer(pairs, pattern=pattern), [every_script])
     yield comparison(Tokenizer(nested, "greedy", None), [" " * 450, " " * 77 + "a"])
     yield comparison(Tokenizer([], "greedy", None), ["abc"])
@@ -141,9 +139,7 @@ def test_an_export_does_not_spoil_a_saved_tokenizer(tmp_path):
 
 
 def read_tiktoken(path):
-    ranks = {
-        base64.b64decode(token): int(rank) for token, rank in map(str.split, path.read_text().splitlines())
-    }
+    ranks = {base64.b64decode(token): int(rank) for token, rank in map(str.split, path.read_text().splitlines())}
     return tiktoken.Encoding(mergeable_ranks=ranks, **json.loads(Path(f"{path}.json").read_bytes()))
 
 

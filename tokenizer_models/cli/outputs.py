@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tokenizer_models.errors import InputError
-
-CHECKPOINT_FILE = "checkpoint.npz"
+from tokenizer_models.files import CHECKPOINT_FILE
 
 
 def require_writable(folder: Path) -> None:
@@ -49,9 +48,7 @@ def require_counts_file(path: Path) -> None:
 
     require_writable(path.parent)
     try:
-        free = not path.exists() or (
-            path.is_file() and (not path.stat().st_size or read_counts(path).recorded)
-        )
+        free = not path.exists() or (path.is_file() and (not path.stat().st_size or read_counts(path).recorded))
     except InputError:
         free = False
     if not free:
@@ -62,6 +59,4 @@ def require_unchanged(folder: Path, files: Mapping[str, bytes]) -> None:
     """Refuse if writing `files` would alter one that is there."""
     for name, content in files.items():
         if (path := folder / name).exists() and not (path.is_file() and path.read_bytes() == content):
-            raise InputError(
-                f"{path} exists and differs from this export. Remove it or choose another --out."
-            )
+            raise InputError(f"{path} exists and differs from this export. Remove it or choose another --out.")

@@ -22,9 +22,10 @@ from tokenizer_models.cli.corpora import (
     option,
     read_corpus,
 )
-from tokenizer_models.cli.outputs import CHECKPOINT_FILE, require_result_folder
+from tokenizer_models.cli.outputs import require_result_folder
 from tokenizer_models.cli.printing import AsJson, logs_to_stderr, show, show_json, show_lines
 from tokenizer_models.errors import InputError
+from tokenizer_models.files import CHECKPOINT_FILE
 
 if TYPE_CHECKING:
     from tokenizer_models.training.result import Result
@@ -35,7 +36,7 @@ Backend = Annotated[str, option("NAME", "highs, scip or pdlp.")]
 BackendOptions = Annotated[
     list[str] | None, option("NAME=VALUE", "An option of the backend's own. Repeatable.", "--backend-option")
 ]
-Method = Annotated[str, option("NAME", "auto, or direct to hand the whole model to the backend.")]
+Method = Annotated[str, option("NAME", "auto; core or direct gives the backend every core, or the whole model.")]
 Gap = Annotated[float, option("FRACTION", "Stop at this proven gap; 0 presses on to a proof.")]
 TimeLimit = Annotated[float | None, option("SECONDS", "Stop then, with the best so far.")]
 Seed = Annotated[int, option("N", "The seed of the local search.")]
@@ -66,9 +67,7 @@ def train(
     min_count: MinCount = 1,
     max_token_bytes: MaxTokenBytes = None,
     min_ngram_count: MinNgramCount = None,
-    rounding: Annotated[
-        str | None, option("NAME", "Report a published rounding as it is, such as det.")
-    ] = None,
+    rounding: Annotated[str | None, option("NAME", "Report a published rounding as it is, such as det.")] = None,
     cuts: Annotated[list[str] | None, option("NAMES", "Cut families, separated by commas, or none.")] = None,
     force: Annotated[list[str] | None, option("TEXT", "A token to include. Repeatable.")] = None,
     forbid: Annotated[list[str] | None, option("TEXT", "A token to leave out. Repeatable.")] = None,

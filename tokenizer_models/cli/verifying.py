@@ -38,9 +38,7 @@ def verify(
 
     _, scope = read_figures(folder)
     pattern = "none" if scope.pattern is None else scope.pattern
-    corpus = read_corpus(
-        files, counts, pattern, scope.specials, encoding, text_field, scheduler, threads, skip=folder
-    )
+    corpus = read_corpus(files, counts, pattern, scope.specials, encoding, text_field, scheduler, threads, skip=folder)
     found = verification.verify(folder, corpus)
     if as_json:
         show_json(asdict(found))

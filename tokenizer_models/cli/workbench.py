@@ -70,9 +70,7 @@ def audit(
     with logs_to_stderr():
         found = tm.audit(tokenizer, _text(files, counts, reading), top=top, **reading, **search)
     if as_json:
-        show_json(
-            found.to_dict() | {"drop": list(map(spell, found.drop)), "add": list(map(spell, found.add))}
-        )
+        show_json(found.to_dict() | {"drop": list(map(spell, found.drop)), "add": list(map(spell, found.add))})
     else:
         show_lines(found.summary())
 

@@ -10,100 +10,166 @@ from tokenizer_models.core.paths import ANY, Prices, Walk, lay_out, new_walk, ne
 from tokenizer_models.lattice import Edges
 from tokenizer_models.search.kernels import lean
 
-_MOST_PATHS = 80  # of a pretoken
-_MOST_VISITS = 3000
-_LANES = 8  # a path's demands on core edges are bits in this many integers: two bits an edge
+LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
+_MOST_PATHS = 800
+_MOST_VISITS = 30_000
+_LANES = 8  # a column's demands on core edges are bits in this many integers: two bits an edge
+_PRETOKEN, _COST, _CHARGED, _NODES, _TAIL, _HEAD, _FIRST_BIT, _AFTER, _WIDTH = range(_LANES, _LANES + 9)
 
 
 class Columns(NamedTuple):
-    """Paths of small reduced cost, each standing for all that ask no less of the core and cost no less."""
+    """Paths of small reduced cost, each standing for all that ask no less of the core and cost no less.
+
+    A path names a token that repeats in its pretoken by the first edge, once. A pretoken with too many such
+    paths is in flow form instead: its columns are its single edges.
+    """
 
     pretoken: np.ndarray
+    tail: np.ndarray
+    head: np.ndarray
+    whole: np.ndarray  # whether the pretoken is in path form
+    nodes: np.ndarray  # those that a whole path visits, as bits
     cost: np.ndarray  # in tokens, with the charges of edges outside the core
     reduced_cost: np.ndarray
-    first: np.ndarray  # path p has the entries first[p]:first[p + 1]
+    after: np.ndarray  # the cheapest way on from the tail, in tokens
+    first: np.ndarray  # column p has the entries first[p]:first[p + 1]
     edge: np.ndarray
     passes: np.ndarray  # whether the entry passes its edge over, rather than uses it
 
 
 def cheap_paths(duals: Duals, in_core: np.ndarray, width: np.ndarray) -> Columns:
     """The paths within `width` tokens of each pretoken's cheapest, as they bear on the edges `in_core`."""
-    setting, edges, prices = duals.setting, duals.setting.lattice.edges, duals.prices
-    held = np.bincount(setting.pretoken, in_core, len(edges.count))
-    words = np.flatnonzero((held > 0) & (held <= _LANES * 32))
-    core_edges = np.flatnonzero(in_core)
-    first = np.searchsorted(core_edges, edges.first)
-    bit = np.where(in_core, 2 * (np.cumsum(in_core) - 1 - first[setting.pretoken]), -1)
-    limits = np.column_stack([duals.cheapest, np.ceil(width * setting.scale)]).astype(np.int64)
-    rows = _list_paths(edges, prices, new_walk(edges, prices), words, bit, limits)
-    pretoken, cost, charged = rows[:, _LANES:].T
-    path, position = np.nonzero(np.unpackbits(rows[:, :_LANES].copy().view(np.uint8), axis=1, bitorder="little"))
+    setting, edges = duals.setting, duals.setting.lattice.edges
+    before, own = np.append(0, np.cumsum(in_core)), np.arange(len(in_core))
+    prices = duals.prices
+    # Probing cannot lower a lone term, so one may be far dearer than it need be: no path is left out for it.
+    joint = np.bincount(prices.term, prices.place, len(prices.weight)) > 0
+    prices = prices._replace(weight=prices.weight * joint, salt=(own + 1) * (in_core & (setting.first_copy < 0)))
+    stands_for = np.where(setting.first_copy < 0, own, setting.first_copy)
+    words = np.flatnonzero(np.diff(before[edges.first]))
+    limits = duals.cheapest + np.ceil(width * setting.scale).astype(np.int64)
+    rows = _list_columns(edges, prices, new_walk(edges, prices), words, before, stands_for, limits, duals.cheapest)
+    lane_of, lane = np.nonzero(rows[:, :_LANES])
+    bits = np.unpackbits(rows[lane_of, lane].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little")
+    which, bit = np.nonzero(bits)
+    column, position = lane_of[which], 64 * lane[which] + bit
     return Columns(
-        pretoken,
-        cost / setting.scale,
-        (charged - duals.cheapest[pretoken]) / setting.scale,
-        np.searchsorted(path, np.arange(len(rows) + 1)),
-        core_edges[first[pretoken[path]] + position // 2],
+        rows[:, _PRETOKEN],
+        rows[:, _TAIL],
+        rows[:, _HEAD],
+        rows[:, _NODES] != 0,
+        rows[:, _NODES],
+        rows[:, _COST] / setting.scale,
+        np.abs(rows[:, _CHARGED] - rows[:, _AFTER]) / setting.scale,
+        rows[:, _AFTER] / setting.scale,
+        np.searchsorted(column, np.arange(len(rows) + 1)),
+        np.flatnonzero(in_core)[rows[column, _FIRST_BIT] + position // 2],
         position % 2 == 1,
     )
 
 
+def strain(duals: Duals, columns: Columns, z: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """For each token, about how many tokens the solution (x, z) gains from its being charged for, not obeyed.
+
+    That is by flow that breaks its rows, and by charges that are refunded but not paid.
+    """
+    setting, edges = duals.setting, duals.setting.lattice.edges
+    taken = np.flatnonzero(z > 1e-3)
+    first, sizes = edges.first[columns.pretoken[taken]], np.diff(edges.first)[columns.pretoken[taken]]
+    column = np.repeat(taken, sizes)
+    edge = np.arange(len(column)) + np.repeat(first - np.cumsum(sizes) + sizes, sizes)
+    tail, head, whole = edges.tail[edge].astype(np.int64), edges.head[edge], columns.whole[column]
+    later = columns.nodes[column] >> tail * whole + 1
+    leaves = np.where(whole, columns.nodes[column] >> tail * whole & 1, columns.tail[column] == tail)
+    reaches = np.where(whole, tail + np.frexp(later & -later)[1], columns.head[column])
+    used, passed = (
+        np.bincount(edge, z[column] * leaves * does, len(edges.token))
+        for does in (reaches == head, (reaches < head) & setting.greedy)
+    )
+    selected, charge = x[edges.token], duals.charge / setting.scale
+    unearned = np.abs(charge * np.where(charge > 0, selected - used, 1 - selected - passed))
+    unlawful = edges.count[setting.pretoken] * np.maximum(np.maximum(used - selected, passed + selected - 1), 0)
+    listed = np.isin(setting.pretoken, columns.pretoken[taken])
+    return np.bincount(edges.token, (unearned + unlawful) * listed, len(x))
+
+
 @njit(cache=True, nogil=True)
-def _list_paths(
-    edges: Edges, prices: Prices, walk: Walk, words: np.ndarray, bit: np.ndarray, limits: np.ndarray
+def _list_columns(
+    edges: Edges,
+    prices: Prices,
+    walk: Walk,
+    words: np.ndarray,
+    before: np.ndarray,
+    stands_for: np.ndarray,
+    limits: np.ndarray,
+    cheapest: np.ndarray,
 ) -> np.ndarray:
-    """Rows of bits, pretoken, cost outside the core and charged cost. Where paths abound, the dearer go."""
-    rows, size = np.empty((len(words) * _MOST_PATHS + 1, _LANES + 3), np.int64), 0
+    """`before` counts the core edges before each edge. Each row is bits, then the fields from _PRETOKEN on."""
+    rows, size = np.empty((1, _WIDTH), np.int64), 0
     for w in words:
+        length, first_bit = edges.length[w], before[edges.first[w]]
         lay_out(edges, w, prices, walk, np.int64(0), np.int64(ANY))
-        kept, width = 0, limits[w, 1]
-        while True:
-            depth, visits = next_path(edges.length[w], prices, walk, np.int64(0), limits[w, 0] + width + 1), 0
-            while depth:
-                _describe(w, prices, walk, depth, bit, rows[size + kept])
-                kept, visits = _admit(rows[size:], kept), visits + 1
-                limit = limits[w, 0] + width + 1 if visits < _MOST_VISITS else 0
-                depth = next_path(edges.length[w], prices, walk, depth, limit)
-            if visits < _MOST_VISITS or width == 0:
-                break
-            width //= 8
+        while len(rows) <= size + max(_MOST_PATHS + 1, walk.first[length]):
+            rows = np.concatenate((rows, rows))
+        kept, visits = 0, 0
+        if length > LONGEST_IN_PATHS or before[edges.first[w + 1]] - first_bit > 32 * _LANES:
+            visits = _MOST_VISITS
+        depth = next_path(length, prices, walk, np.int64(0), limits[w] + 1 if visits == 0 else 0)
+        while depth:
+            row = rows[size + kept]
+            _begin(row, w, 0, length, first_bit, walk.spent[depth], cheapest[w])
+            for d in range(depth):
+                _extend(row, prices, walk, before, stands_for, walk.tail[d], walk.taken[d])
+                row[_NODES] |= 1 | 1 << walk.head[walk.taken[d]]
+            kept = _admit(rows[size:], kept)
+            visits = visits + 1 if kept <= _MOST_PATHS else _MOST_VISITS
+            depth = next_path(length, prices, walk, depth, limits[w] + 1 if visits < _MOST_VISITS else 0)
+        if visits == _MOST_VISITS:
+            kept, e = walk.first[length], edges.first[w]
+            for i in range(length):
+                for k in range(walk.first[i], walk.first[i + 1]):
+                    charged = walk.cost[k] + walk.after[walk.head[k]]
+                    _begin(rows[size + k], w, i, walk.head[k], before[e], charged, walk.after[i])
+                    _extend(rows[size + k], prices, walk, before, stands_for[:0], i, k)
+                e += walk.first[i + 1] - walk.first[i] - 1
         size += kept
     return rows[:size]
 
 
 @lean
-def _describe(w: int, prices: Prices, walk: Walk, depth: int, bit: np.ndarray, row: np.ndarray) -> None:
-    for lane in range(_LANES):
-        row[lane] = 0
-    cost = 0
-    for d in range(depth):
-        k = walk.taken[d]
-        cost += walk.cost[k]
-        for option in range(k + (walk.edge[k] < 0), walk.first[walk.tail[d] + 1] if prices.greedy else k + 1):
-            e = walk.edge[option]
-            if bit[e] >= 0:
-                row[bit[e] >> 6] |= 1 << (bit[e] & 63) + (option > k)
-                cost -= max(prices.charge[e] if option == k else -prices.charge[e], 0)
-    row[_LANES], row[_LANES + 1], row[_LANES + 2] = w, cost, walk.spent[depth]
+def _begin(row: np.ndarray, w: int, tail: int, head: int, first_bit: int, charged: int, after: int) -> None:
+    for field in range(_WIDTH):
+        row[field] = 0
+    row[_PRETOKEN], row[_TAIL], row[_HEAD], row[_FIRST_BIT] = w, tail, head, first_bit
+    row[_CHARGED], row[_AFTER] = charged, after
+
+
+@lean
+def _extend(
+    row: np.ndarray, prices: Prices, walk: Walk, before: np.ndarray, stands_for: np.ndarray, node: int, k: int
+) -> None:
+    """Add option k of this node to a column. A demand that has no bit stays a charge."""
+    row[_COST] += walk.cost[k]
+    for option in range(k + (walk.edge[k] < 0), walk.first[node + 1] if prices.greedy else k + 1):
+        e = walk.edge[option]
+        bit = 2 * (before[stands_for[e] if len(stands_for) else e] - row[_FIRST_BIT]) + (option > k)
+        if before[e + 1] > before[e] and bit < 64 * _LANES:
+            row[bit >> 6] |= 1 << (bit & 63)
+            row[_COST] -= max(prices.charge[e] if option == k else -prices.charge[e], 0)
 
 
 @lean
 def _admit(rows: np.ndarray, kept: int) -> int:
     """Keep the path in row `kept` unless one before it beats it, drop those that it beats, and count the rest."""
-    new, size, dearest = rows[kept], 0, 0
+    new, size = rows[kept], 0
     for r in range(kept):
         if _beats(rows[r], new):
             return kept
     for r in range(kept + 1):
         if r == kept or not _beats(new, rows[r]):
-            for column in range(_LANES + 3):
-                rows[size, column] = rows[r, column]
-            dearest = size if rows[size, _LANES + 2] > rows[dearest, _LANES + 2] else dearest
+            for field in range(_WIDTH if size < r else 0):
+                rows[size, field] = rows[r, field]
             size += 1
-    if size > _MOST_PATHS:
-        size -= 1
-        for column in range(_LANES + 3):
-            rows[dearest, column] = rows[size, column]
     return size
 
 
@@ -112,4 +178,4 @@ def _beats(path: np.ndarray, other: np.ndarray) -> bool:
     more = 0
     for lane in range(_LANES):
         more |= path[lane] & ~other[lane]
-    return more == 0 and path[_LANES + 1] <= other[_LANES + 1]
+    return more == 0 and path[_COST] <= other[_COST]

@@ -39,6 +39,18 @@ class Setting:
         order = np.argsort(self.lattice.edges.token, kind="stable")
         return np.searchsorted(self.lattice.edges.token[order], np.arange(self.lattice.candidates + 1)), order
 
+    @cached_property
+    def first_copy(self) -> np.ndarray:
+        """For each edge whose token has several in its pretoken, the first of them; otherwise -1."""
+        keys = self.pretoken * self.lattice.candidates + self.lattice.edges.token
+        _, first, same, copies = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        return np.where(copies > 1, first, -1)[same]
+
+    def lone_term(self, edge: int, passes: bool, weight: int) -> Term:
+        """A charge on using, or passing over, an edge's token: once, however often a path does."""
+        token = self.lattice.tokens[self.lattice.edges.token[edge]]
+        return Term(int(self.pretoken[edge]), (token,), 0b01 if passes else 0b10, weight)
+
     def edges_of(self, pretokens: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The edges that spell each token in its pretoken, beside the index of the pair that each belongs to."""
         order, size = self.by_token[1], len(self.lattice.edges.count)
@@ -81,14 +93,26 @@ class Duals:
     def prices(self) -> Prices:
         setting = self.setting
         terms = [cut for cut in self.cuts if isinstance(cut, Term) and cut.weight and cut.pretoken != NO_PRETOKEN]
-        listed = [(k, j, t.pretoken, setting.number[token]) for k, t in enumerate(terms) for j, token in enumerate(t.tokens)]
+        listed = [
+            (k, j, t.pretoken, setting.number[token]) for k, t in enumerate(terms) for j, token in enumerate(t.tokens)
+        ]
         term, place, pretoken, token = np.array(listed, np.int64).reshape(-1, 4).T
         edge, pair = setting.edges_of(pretoken, token)
         pair = pair[np.argsort(edge, kind="stable")]
         first = np.append(0, np.cumsum(np.bincount(edge, minlength=len(self.charge))))
         failing = np.array([~t.cells & (1 << (1 << len(t.tokens))) - 1 for t in terms], np.int64)
         weight = np.array([t.weight for t in terms], np.int64)
-        return Prices(setting.scale, setting.greedy, self.charge, first, term[pair], place[pair], failing, weight)
+        return Prices(
+            setting.scale,
+            setting.greedy,
+            self.charge,
+            first,
+            term[pair],
+            place[pair],
+            failing,
+            weight,
+            np.zeros_like(self.charge),
+        )
 
     @cached_property
     def refund(self) -> tuple[int, np.ndarray]:
@@ -124,6 +148,13 @@ class Duals:
         paths = sum(self.cheapest.tolist()) + sum(self.charge[self.charge < 0].tolist())
         return paths - self.refund[0] - largest_loads(self.load, self.setting.slots, self.fixed > 0, self.fixed < 0)
 
+    def price(self, near: float) -> float:
+        """The price of a slot, in tokens, that is nearest to `near` among those that give `total`."""
+        free = np.sort(np.maximum(self.load[self.fixed == 0], 0))[::-1] / self.setting.scale
+        room = self.setting.slots - int((self.fixed > 0).sum())
+        dearest, cheapest = np.concatenate([[np.inf], free, [0, 0]])[min(room, len(free) + 1) :][:2]
+        return float(min(max(near, cheapest), dearest))
+
     @property
     def bound(self) -> int:
         return -(-self.total // self.setting.scale)
@@ -132,6 +163,16 @@ class Duals:
     def value(self) -> float:
         """The bound before rounding up."""
         return self.total / self.setting.scale
+
+    def gathered(self, repeated: np.ndarray) -> "Duals":
+        """With the charges of these edges, whose tokens repeat, moved to lone terms. The bound does not fall."""
+        setting, charge = self.setting, np.where(repeated, 0, self.charge)
+        weights: Counter[tuple[int, bool]] = Counter()
+        for first, value in zip(setting.first_copy[repeated].tolist(), self.charge[repeated].tolist(), strict=True):
+            for passes in (False, True)[: 1 + setting.greedy]:
+                weights[first, passes] += max(-value if passes else value, 0)
+        terms = [setting.lone_term(*key, max(weight, 1)) for key, weight in weights.items()]
+        return Duals(setting, charge, (*self.cuts, *terms), self.decisions)
 
     def recharged(self, charge: np.ndarray) -> "Duals":
         """The same cuts and decisions with other charges on the edges."""

@@ -8,6 +8,7 @@ from tokenizer_models.lattice import Edges
 from tokenizer_models.search.kernels import lean
 
 FAR = 1 << 60
+_CACHE = 1 << 15
 ANY, USING, PASSING, AVOIDING = range(4)  # paths, by what they do about one edge
 _WITH_TOKEN = np.array([0xAAAAAAAA, 0xCCCCCCCC, 0xF0F0F0F0, 0xFF00FF00, 0xFFFF0000], np.int64)
 
@@ -23,6 +24,7 @@ class Prices(NamedTuple):
     place: np.ndarray
     failing: np.ndarray  # for each term, the cells outside its event that the path so far leaves possible
     weight: np.ndarray
+    salt: np.ndarray  # not zero for an edge that makes two paths differ though they imply the same events
 
 
 class Walk(NamedTuple):
@@ -37,12 +39,15 @@ class Walk(NamedTuple):
     tail: np.ndarray
     spent: np.ndarray
     mark: np.ndarray  # the length of `undo` at each depth
+    state: np.ndarray  # at each depth, a hash of what the path so far implies
     undo: np.ndarray
+    seen: np.ndarray  # a cache from node and state to the least spent on the way there; row 0 counts searches
 
 
 def new_walk(edges: Edges, prices: Prices) -> Walk:
     touches = np.diff(prices.first_touch[edges.first]).max(initial=0)
-    return Walk(*np.tile(edges.scratch(9), 3), np.empty((touches + 1, 2), np.int64))
+    tables = np.empty((touches + 1, 2), np.int64), np.zeros((_CACHE + 1, 2), np.int64)
+    return Walk._make([*np.tile(edges.scratch(10), 3), *tables])
 
 
 @lean
@@ -92,6 +97,8 @@ def next_path(length: int, prices: Prices, walk: Walk, depth: int, limit: int) -
         depth -= 1
     else:
         walk.tail[0], walk.spent[0], walk.mark[0], walk.mark[1], walk.taken[0] = 0, 0, 0, 0, walk.first[1]
+        walk.seen[0, 0] += 1
+        walk.state[0] = _mixed(-walk.seen[0, 0])
     while depth >= 0:
         for entry in range(walk.mark[depth + 1] - 1, walk.mark[depth] - 1, -1):
             prices.failing[walk.undo[entry, 0]] = walk.undo[entry, 1]
@@ -101,23 +108,38 @@ def next_path(length: int, prices: Prices, walk: Walk, depth: int, limit: int) -
         if k < walk.first[i]:
             depth -= 1
             continue
-        spent, head = walk.spent[depth] + walk.cost[k], walk.head[k]
+        spent, head, state = walk.spent[depth] + walk.cost[k], walk.head[k], walk.state[depth]
         for option in range(k + (walk.edge[k] < 0), walk.first[i + 1] if prices.greedy else k + 1):
             e = walk.edge[option]
+            state += _mixed(prices.salt[e] * (1 if option == k else -1))
             for touch in range(prices.first_touch[e], prices.first_touch[e + 1]):
                 term, cells = prices.term[touch], _WITH_TOKEN[prices.place[touch]]
                 failing = prices.failing[term]
                 if failing:
                     walk.undo[size, 0], walk.undo[size, 1] = term, failing
+                    state -= _mixed(term + 1 << 32 | failing)
                     prices.failing[term] = failing = failing & (cells if option == k else ~cells)
+                    state += _mixed(term + 1 << 32 | failing)
                     size, spent = size + 1, spent + (0 if failing else prices.weight[term])
         walk.taken[depth], walk.mark[depth + 1], walk.spent[depth + 1] = k, size, spent
-        if spent + walk.after[head] < limit:
+        key = _mixed(state + head)
+        slot = 1 + (key & _CACHE - 1)
+        if spent + walk.after[head] < limit and (walk.seen[slot, 0] != key or spent < walk.seen[slot, 1]):
             depth += 1
+            walk.seen[slot, 0], walk.seen[slot, 1], walk.state[depth] = key, spent, state
             if head == length:
                 return depth
             walk.tail[depth], walk.taken[depth], walk.mark[depth + 1] = head, walk.first[head + 1], size
     return 0
+
+
+@lean
+def _mixed(number: int) -> np.int64:
+    """The finaliser of SplitMix64, which leaves 0 as it is."""
+    bits = np.uint64(number)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ bits >> np.uint64(31))
 
 
 @lean

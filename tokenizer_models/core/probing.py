@@ -17,7 +17,7 @@ _KEPT_FROM_PRICE = 0.1  # the most of its margin that a load keeps for itself, i
 _REACH = 1.5  # the most room given to one pretoken, in counts
 
 
-def probe(duals: Duals, price: float, tokens: np.ndarray) -> tuple[Duals, np.ndarray]:
+def probe(duals: Duals, price: float, tokens: np.ndarray, sharing: bool = True) -> tuple[Duals, np.ndarray]:
     """Reset the charges of `tokens` in turn. Return their margins too, in tokens: positive for those left out."""
     setting, edges = duals.setting, duals.setting.lattice.edges
     first, order = setting.by_token
@@ -26,7 +26,20 @@ def probe(duals: Duals, price: float, tokens: np.ndarray) -> tuple[Duals, np.nda
     margin, limits = np.zeros(len(room)), np.empty((np.diff(first).max(initial=0), 3))
     holding = (first, order, setting.pretoken)
     values, walk = duals.cheapest.copy(), new_walk(edges, prices)
-    _probe(edges, prices, walk, holding, values, tokens, duals.fixed, room, price * setting.scale, limits, margin)
+    _probe(
+        edges,
+        prices,
+        walk,
+        holding,
+        values,
+        tokens,
+        duals.fixed,
+        sharing,
+        room,
+        price * setting.scale,
+        limits,
+        margin,
+    )
     return duals.recharged(prices.charge), margin[tokens] / setting.scale
 
 
@@ -39,6 +52,7 @@ def _probe(
     values: np.ndarray,
     tokens: np.ndarray,
     fixed: np.ndarray,
+    sharing: bool,
     room: np.ndarray,
     price: float,
     limits: np.ndarray,
@@ -58,7 +72,7 @@ def _probe(
         margin[t] = room[t] - worth
         share = np.sign(margin[t]) * max(abs(margin[t]) / 2, abs(margin[t]) - _KEPT_FROM_PRICE * price)
         level = -float(fixed[t]) if fixed[t] else _level(limits, size, worth + share, share)
-        for k in range(size):
+        for k in range(size if sharing else 0):
             e = order[first[t] + k]
             charge = np.int64(_charge(limits, k, level))
             if charge != prices.charge[e]:

@@ -135,13 +135,9 @@ class Corpus:
     @classmethod
     def _from_tally(cls, tally: dict[bytes, int], pattern: str | None, specials: tuple[str, ...]) -> "Corpus":
         if not tally:
-            raise InputError(
-                "the corpus is empty: it has no text" + " besides special tokens" * bool(specials)
-            )
+            raise InputError("the corpus is empty: it has no text" + " besides special tokens" * bool(specials))
         if sum(map(mul, map(len, tally), tally.values())) > MAX_BYTES:
-            raise InputError(
-                "the corpus stands for more than the limit of 2**53 bytes; scale its counts down"
-            )
+            raise InputError("the corpus stands for more than the limit of 2**53 bytes; scale its counts down")
         pretokens, counts = list(tally), np.fromiter(tally.values(), np.int64, len(tally))
         order = np.array(sorted(range(len(tally)), key=pretokens.__getitem__))
         order = order[np.argsort(-counts[order], kind="stable")]
@@ -201,9 +197,7 @@ class Corpus:
             names = f"{pattern_name(self.pattern)!r} and {pattern_name(other.pattern)!r}"
             raise InputError(f"cannot add corpora with different patterns: {names}")
         if self.specials != other.specials:
-            raise InputError(
-                f"cannot add corpora with different specials: {self.specials} and {other.specials}"
-            )
+            raise InputError(f"cannot add corpora with different specials: {self.specials} and {other.specials}")
         tally = Counter(self.to_dict())
         tally.update(other.to_dict())
         return self._from_tally(tally, self.pattern, self.specials)
@@ -233,8 +227,7 @@ class Corpus:
 
     def _repr_html_(self) -> str:
         rows = "".join(
-            f"<tr><td><code style='white-space:pre'>{html.escape(_shown(pretoken))}</code></td>"
-            f"<td>{count:,}</td></tr>"
+            f"<tr><td><code style='white-space:pre'>{html.escape(_shown(pretoken))}</code></td><td>{count:,}</td></tr>"
             for pretoken, count in zip(self.pretokens[:10], self.counts[:10].tolist(), strict=True)
         )
         return (

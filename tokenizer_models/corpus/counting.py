@@ -48,9 +48,7 @@ def count_documents(
         if workers > 1:
             # Fresh interpreters that, unlike multiprocessing's, do not run the user's script again.
             ignore_interrupt = (signal.SIGINT, signal.SIG_IGN)
-            with loky.ProcessPoolExecutor(
-                workers, initializer=signal.signal, initargs=ignore_interrupt
-            ) as pool:
+            with loky.ProcessPoolExecutor(workers, initializer=signal.signal, initargs=ignore_interrupt) as pool:
                 return _count_on(pool, workers, batches, pattern)
     total: Counter[bytes] = Counter()
     for batch in batches:
@@ -70,9 +68,7 @@ def _batches(stream: Iterable[Span]) -> Iterator[list[Span]]:
         yield batch
 
 
-def _count_on(
-    executor: Executor, workers: int, batches: Iterable[list[Span]], pattern: str | None
-) -> dict[bytes, int]:
+def _count_on(executor: Executor, workers: int, batches: Iterable[list[Span]], pattern: str | None) -> dict[bytes, int]:
     total: Counter[bytes] = Counter()
     running: deque[Future[dict[bytes, int]]] = deque()
     try:

@@ -22,9 +22,7 @@ class CountsFile(NamedTuple):
     specials: tuple[str, ...] = ()
 
 
-def write_counts(
-    path: Path, counts: Mapping[bytes, int], pattern: str | None, specials: tuple[str, ...]
-) -> None:
+def write_counts(path: Path, counts: Mapping[bytes, int], pattern: str | None, specials: tuple[str, ...]) -> None:
     """A byte that is not part of UTF-8 text is written as an escape from U+DC80 to U+DCFF."""
     content = {
         "format_version": FORMAT_VERSION,

@@ -22,11 +22,7 @@ def checked_counts(counts: Mapping[Any, Any], source: str, escapes: bool = False
         if not isinstance(key, str | bytes):
             raise InputError(f"{source}: a pretoken must be str or bytes, not {key!r:.60}")
         try:
-            data = (
-                key.encode("utf-8", "surrogateescape" if escapes else "strict")
-                if isinstance(key, str)
-                else key
-            )
+            data = key.encode("utf-8", "surrogateescape" if escapes else "strict") if isinstance(key, str) else key
         except UnicodeEncodeError:
             raise InputError(f"{source}: {key!r:.60} holds a lone surrogate, which is not text") from None
         if data:
@@ -34,9 +30,7 @@ def checked_counts(counts: Mapping[Any, Any], source: str, escapes: bool = False
     return tally
 
 
-def without_specials(
-    tally: dict[bytes, int], pattern: str | None, specials: tuple[str, ...]
-) -> dict[bytes, int]:
+def without_specials(tally: dict[bytes, int], pattern: str | None, specials: tuple[str, ...]) -> dict[bytes, int]:
     """Replace each key that holds a special token by the pretokens of the text around it."""
     if not specials:
         return tally

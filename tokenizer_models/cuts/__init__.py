@@ -13,9 +13,9 @@ from tokenizer_models.errors import InputError
 Family = Callable[[Any], Any]
 Cuts = str | Family | Iterable[str | Family] | None
 LIFTED: dict[str, Callable[[Lifting], Family]] = {
-    "pairs": lambda lifting: Joints("pairs", 2, lifting),
+    "pairs": lambda lifting: Joints("pairs", 2, lifting, most_new=3000),
     "cycles": Cycles,
-    "triples": lambda lifting: Joints("triples", 3, lifting),
+    "triples": lambda lifting: Joints("triples", 3, lifting, most_new=1000, least_violation=0.02),
 }
 FAMILIES: dict[str, Callable[[Lifting], Family]] = LIFTED | {
     "conflict-cycles": lambda _: ConflictCycles(),

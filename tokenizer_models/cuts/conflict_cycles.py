@@ -64,9 +64,7 @@ def _conflicts(model: Any) -> tuple[list[Any], Conflicts]:
             term = max(0.0, 1 + x[a] + x[b] - 2 * sum(variable.value for variable in flows))
             if term < best[a, b].get(w, (1 - _VIOLATION,))[0]:
                 best[a, b][w] = (term, flows)
-    ranked = {
-        pair: sorted(words.values(), key=lambda found: found[0]) for pair, words in best.items() if words
-    }
+    ranked = {pair: sorted(words.values(), key=lambda found: found[0]) for pair, words in best.items() if words}
     return list(select.values()), ranked
 
 

@@ -12,14 +12,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from tokenizer_models.cuts.joints import TOLERANCE, with_parts
 from tokenizer_models.cuts.lifting import Lifting
-from tokenizer_models.cuts.survey import FRACTIONAL, Survey
+from tokenizer_models.cuts.survey import FRACTIONAL, TOLERANCE, Survey
 from tokenizer_models.proof.certificate import Cycle
 from tokenizer_models.search.kernels import lean
 
 _PER_LINK = 1e-3  # favours short cycles
-_MOST_TOKENS = 3000
+_MOST_TOKENS = 6000
+_MOST_SOURCES = 600  # with more fractional tokens than this, each round searches from a sample
 _LONGEST = 32
 
 
@@ -37,7 +37,7 @@ class Cycles:
         found = list(self._violated(survey))
         links = [sorted(link) for tokens, _ in found for link in zip(tokens, tokens[1:] + tokens[:1], strict=True)]
         pairs = np.unique(survey.find(np.array(links, np.int64).reshape(-1, 2)))
-        cuts: list[Any] = with_parts(survey, 2, pairs[~survey.demands(2).exists[pairs]])
+        cuts: list[Any] = survey.cuts(2, pairs[~survey.demands(2).exists[pairs]])
         cuts += [(Cycle(survey.spell(tokens), differ, 0), None) for tokens, differ in found]
         return self.lifting.block(model, cuts)
 
@@ -59,9 +59,13 @@ class Cycles:
         a, b, odd, cost = (array[cost < loosest - TOLERANCE] for array in (a, b, odd, cost))
         ends = np.concatenate([a, a + size]), np.concatenate([b + odd, b + size - odd])
         graph = csr_array((np.tile(cost, 2), ends), shape=(2 * size, 2 * size))
-        distance, previous = dijkstra(graph, False, np.arange(size), return_predecessors=True, limit=1.0)
-        target = b + size - odd
-        total = distance[a, target] + cost
+        sources = np.random.default_rng(len(cost)).permutation(size)[:_MOST_SOURCES]
+        distance, previous = dijkstra(graph, False, sources, return_predecessors=True, limit=1.0)
+        source = np.full(size, -1)
+        source[sources] = np.arange(len(sources))
+        a, b = np.where(source[a] < 0, [b, a], [a, b])
+        a, target = source[a], b + size - odd
+        total = np.where(a < 0, np.inf, distance[a, target] + cost)
         order = np.argsort(total, kind="stable")[: (total < 1 - TOLERANCE).sum()]
         walks = np.full((self.most, _LONGEST), -1)
         uses = np.zeros((size, size), np.int8)
@@ -77,7 +81,12 @@ class Cycles:
 
 @lean
 def _trace(
-    previous: np.ndarray, sources: np.ndarray, targets: np.ndarray, per_link: int, uses: np.ndarray, walks: np.ndarray
+    previous: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    per_link: int,
+    uses: np.ndarray,
+    walks: np.ndarray,
 ) -> int:
     """Fill `walks` with the shortest paths that visit no token twice and overuse no link; return how many."""
     size, found = len(uses), 0

@@ -68,9 +68,7 @@ class Hulls:
             for hull in hulls:
                 if (row := self._rows[hull.key]) is not None:
                     terms = [*map(paths.on_edge, hull.edges), *(-select[t] for t in hull.tokens)]
-                    weighted = [
-                        weight * term for weight, term in zip(row.tolist(), terms, strict=True) if weight
-                    ]
+                    weighted = [weight * term for weight, term in zip(row.tolist(), terms, strict=True) if weight]
                     cuts.append(sum(weighted, total([])) <= float((hull.points @ row).max()))
         return cuts
 

@@ -14,9 +14,7 @@ from typing import Any
 import numpy as np
 
 from tokenizer_models.cuts.lifting import Lifting
-from tokenizer_models.cuts.survey import Cut, Survey
-
-TOLERANCE = 5e-3
+from tokenizer_models.cuts.survey import TOLERANCE, Survey
 
 
 @dataclass(eq=False)
@@ -26,27 +24,16 @@ class Joints:
     name: str
     size: int
     lifting: Lifting
-    most_new: int = 3000
+    most_new: int  # variables in one round
+    least_violation: float = TOLERANCE  # that earns a set its variable
 
     def __call__(self, model: Any) -> Any:
         survey = self.lifting.survey(self, lambda: Survey(model, self.lifting))
-        cuts: list[Cut] = []
-        for size in (1, 2) if self.size == 2 else (self.size,):
-            d = survey.demands(size)
-            violation = np.maximum(d.low - d.value, d.value - d.high)
-            new = np.flatnonzero(~d.exists & (violation > TOLERANCE))
-            new = new[np.argsort(-violation[new], kind="stable")[: self.most_new]]
-            cuts += with_parts(survey, size, np.union1d(new, np.flatnonzero(d.exists & (violation > TOLERANCE))))
-        return self.lifting.block(model, cuts)
-
-
-def with_parts(survey: Survey, size: int, chosen: np.ndarray) -> list[Cut]:
-    """The rows of the chosen sets, and of their parts that have no variable yet."""
-    if not len(chosen):
-        return []
-    cuts = survey.cuts(size, chosen, TOLERANCE)
-    if size > 2:
-        sets = survey.demands(size).sets[chosen]
-        parts = np.unique([survey.find(np.delete(sets, j, axis=1)) for j in range(size)])
-        cuts += with_parts(survey, size - 1, parts[~survey.demands(size - 1).exists[parts]])
-    return cuts
+        d = survey.demands(self.size)
+        violation = np.maximum(d.low - d.value, d.value - d.high)
+        new = np.flatnonzero(~d.exists & (violation > self.least_violation))
+        for j in range(self.size if self.size > 2 else 0):  # else moving a part's value might be enough
+            new = new[survey.demands(self.size - 1).exists[survey.find(np.delete(d.sets[new], j, axis=1))]]
+        new = new[np.argsort(-violation[new], kind="stable")[: self.most_new]]
+        chosen = np.union1d(new, np.flatnonzero(d.exists & (violation > TOLERANCE)))
+        return self.lifting.block(model, survey.cuts(self.size, chosen))

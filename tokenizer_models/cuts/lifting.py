@@ -15,7 +15,6 @@ from tokenizer_models.cuts.events import EXCLUDED, NEEDED, implicants, polynomia
 from tokenizer_models.proof.certificate import Cycle, Term
 
 Tokens = tuple[bytes, ...]
-G = dict(w=0.5, g=0.5, c=0.3)
 
 
 class Group:
@@ -43,7 +42,8 @@ class Group:
 class Lifting:
     """The joint variables of one model, and its lifted rows beside their meaning."""
 
-    def __init__(self) -> None:
+    def __init__(self, weight: float = 1.0) -> None:
+        self.weight = weight  # the likely size of the dual of a row that holds no paths
         self.joint: dict[Tokens, Any] = {}
         self.rows: dict[Any, tuple[Any, Term | Cycle]] = {}
         self._seen_by: set[object] = set()
@@ -79,7 +79,7 @@ class Lifting:
                     constant += coefficient
             row = block.rows.add((None, LinearExpression(paths + terms), constant))
             self.rows[key] = row, cut
-            block.scaling_factor[row] = G["w"] * group.weight if group else G["g"] if isinstance(cut, Term) else G["c"]
+            block.scaling_factor[row] = group.weight if group else self.weight
         return block if len(block.rows) else None
 
 

@@ -12,8 +12,9 @@ from tokenizer_models.proof.certificate import NO_PRETOKEN, Term
 from tokenizer_models.search.kernels import lean
 
 FRACTIONAL = 2e-3
-_ROWS_PER_EVENT = [3]
-_MOST_TOKENS = {1: 64, 2: 40, 3: 16, 4: 10}  # of a group, for sets of each size
+TOLERANCE = 5e-3
+_MOST_ROWS = 15_000  # of one kind in a round; each event's most violated come first
+_MOST_TOKENS = {2: 40, 3: 16, 4: 10}  # of a group, for sets of each size
 Cut = tuple[Term, Group | None]
 
 
@@ -44,7 +45,8 @@ class Survey:
         self.x = np.array([values[token] for token in self.tokens])
         number = {token: t for t, token in enumerate(self.tokens)}
         self._joint = {tuple(number[t] for t in key): v.value or 0.0 for key, v in lifting.joint.items()}
-        masses, owners, literals = [], [], []
+        masses: list[float] = []
+        owners, literals = [], []
         for g, group in enumerate(self.groups):
             for variable, needs, excludes in group.choices:
                 if variable.value > FRACTIONAL / 4:
@@ -57,8 +59,10 @@ class Survey:
         self.signed = bool((self._literals[:, 3] == EXCLUDED).any())
         self.demands = cache(self._demands)
 
-    def cuts(self, size: int, chosen: np.ndarray, tolerance: float) -> list[Cut]:
+    def cuts(self, size: int, chosen: np.ndarray) -> list[Cut]:
         """For the chosen sets, the violated rows; for those with no variable yet, the tightest rows too."""
+        if not len(chosen):
+            return []
         d, table = self.demands(size), events(size, self.signed)
         counts = np.diff(d.first)[chosen]
         owner = np.repeat(chosen, counts)
@@ -68,9 +72,9 @@ class Survey:
         mass[(d.group[record] < 0)[:, None] & np.array([c & c - 1 > 0 for c in table.cells])] = -1
         order = np.argsort(4 * owner[:, None] - mass, axis=0, kind="stable")
         rank = np.argsort(order, axis=0) - np.repeat(np.cumsum(counts) - counts, counts)[:, None]
-        tightest = (rank == 0) & ~d.exists[owner, None] & (excess > -tolerance)
-        wanted = ((excess > tolerance) & (rank < _ROWS_PER_EVENT[0])) | tightest
-        wanted &= np.where((d.group[record] < 0)[:, None], mass == 0, mass > 0)
+        tightest = (rank == 0) & ~d.exists[owner, None] & (excess > -TOLERANCE)
+        wanted = ((excess > TOLERANCE) | tightest) & np.where((d.group[record] < 0)[:, None], mass == 0, mass > 0)
+        wanted &= rank <= np.searchsorted(np.cumsum(np.bincount(rank[wanted])), _MOST_ROWS)
         cuts: list[Cut] = []
         for r, event in np.argwhere(wanted).tolist():
             group = self.groups[d.group[record[r]]] if d.group[record[r]] >= 0 else None
@@ -96,7 +100,9 @@ class Survey:
         declared = np.array([*joint, *inner], np.int64).reshape(-1, size)
         key, sample = np.unique(self._keys(every := np.vstack([sets, declared])), return_index=True)
         # Each set also meets no group at all, which stands for the rows that keep its cells non-negative.
-        order = np.argsort(owner := np.append(np.arange(len(key)), np.searchsorted(key, self._keys(sets))), kind="stable")
+        order = np.argsort(
+            owner := np.append(np.arange(len(key)), np.searchsorted(key, self._keys(sets))), kind="stable"
+        )
         first = np.searchsorted(owner[order], np.arange(len(key) + 1))
         mass = np.zeros((len(order), len(table.cells)), np.float32)
         mass[len(key) :] = np.einsum("rs,se->re", states, table.implied.astype(np.float32))
@@ -105,11 +111,13 @@ class Survey:
         moments = np.ones((len(sets), (1 << size) - 1))
         for corner in range(1, moments.shape[1]):
             part = sets[:, [j for j in range(size) if corner >> j & 1]]
-            moments[:, corner] = self.demands(part.shape[1]).value[self.find(part)] if corner & corner - 1 else self.x[part[:, 0]]
+            moments[:, corner] = (
+                self.demands(part.shape[1]).value[self.find(part)] if corner & corner - 1 else self.x[part[:, 0]]
+            )
         rest, slope = np.einsum("sm,em->se", moments, table.polynomial[:, :-1]), table.polynomial[:, -1]
         limit = (np.maximum.reduceat(mass, first[:-1]) - rest) / np.where(slope == 0, 1, slope) if len(key) else rest
         low, high = limit[:, slope > 0].max(axis=1), limit[:, slope < 0].min(axis=1)
-        value, exists = ((low + high) / 2, np.zeros(len(key), bool)) if size > 1 else (self.x[key], key >= 0)
+        value, exists = (low + high) / 2, np.zeros(len(key), bool)
         known = np.searchsorted(key, self._keys(declared[: len(joint)]))
         value[known], exists[known] = list(joint.values()), True
         return Demands(sets, key, low, high, value, exists, rest, first, group, mass)
@@ -142,7 +150,12 @@ def _combinations(items: int, size: int) -> np.ndarray:
 
 @lean
 def _add_masses(
-    group: np.ndarray, local: np.ndarray, first: np.ndarray, state: np.ndarray, masses: np.ndarray, out: np.ndarray
+    group: np.ndarray,
+    local: np.ndarray,
+    first: np.ndarray,
+    state: np.ndarray,
+    masses: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for r in range(len(group)):
         for choice in range(first[group[r]], first[group[r] + 1]):

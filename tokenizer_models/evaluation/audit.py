@@ -118,9 +118,7 @@ def audit(
     dropped, added = set(own.tokens) - set(best.tokens), set(best.tokens) - set(own.tokens)
     bound = result.lower_bound or int(corpus.counts.sum())
     if not bound <= shortest <= uses.sum():
-        raise RuntimeError(
-            f"The bound {bound} passes a real count, {shortest} or {uses.sum()}: this is a bug."
-        )
+        raise RuntimeError(f"The bound {bound} passes a real count, {shortest} or {uses.sum()}: this is a bug.")
     return Audit(
         vocab_size=len(subject.vocabulary),
         tokens=specials + int(uses.sum()),

@@ -29,7 +29,8 @@ from tokenizer_models.lattice import Problem
 from tokenizer_models.lattice.problem import whole_number
 from tokenizer_models.search.rounding import check_rounding
 from tokenizer_models.tokenizer import load
-from tokenizer_models.training.train import METHODS, RULES, train
+from tokenizer_models.training.plan import METHODS, RULES
+from tokenizer_models.training.train import train
 
 FAILED = ("error", "crashed", "timeout")
 _PROBLEM_OPTIONS = ("min_count", "max_token_bytes", "min_ngram_count", "force", "forbid", "extend")

@@ -94,9 +94,7 @@ def _under_rules(
         elif rule != "split-tree":
             yield Ours(subject.as_ours().with_rule(rule))
         elif train is None:
-            raise InputError(
-                "Rule 'split-tree' needs the n-grams of the training text: give train= (--train)."
-            )
+            raise InputError("Rule 'split-tree' needs the n-grams of the training text: give train= (--train).")
         else:
             ngrams = NgramTable.from_corpus(subject.pretokens(train))
             yield Ours(subject.as_ours().with_rule(rule, ngrams=ngrams))

@@ -18,10 +18,7 @@ import psutil
 
 POLL_SECONDS = 0.05
 START_SECONDS = 600  # for imports and compiling, which are no part of a cell's time
-_MAIN = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from tokenizer_models.evaluation.cell import main; main(sys.argv[1])"
-)
+_MAIN = "import sys; sys.path[:] = sys.argv[2:]; from tokenizer_models.evaluation.cell import main; main(sys.argv[1])"
 
 
 def run_cell(cell: bytes, hard_limit: float, paths: Sequence[str]) -> dict[str, Any]:

@@ -106,9 +106,7 @@ class Flow:
         sizes = (edges.head - edges.tail).tolist()
         for w in np.unique(edges.pretoken[fractional(flow)]).tolist():
             crossing: dict[int, list[Choice]] = {node: [] for node in range(*self.starts[w : w + 2])}
-            for edge in (
-                edges.first[w] + np.flatnonzero(flow[slice(*edges.first[w : w + 2])] > POSITIVE)
-            ).tolist():
+            for edge in (edges.first[w] + np.flatnonzero(flow[slice(*edges.first[w : w + 2])] > POSITIVE)).tolist():
                 tail, needs = self._tail[edge], (self.lattice.tokens[edges.token[edge]],)
                 choice = (self.flow[edge], needs, self._excluded(tail, edge + 1))
                 for node in range(tail, tail + sizes[edge]):

@@ -62,9 +62,7 @@ def jolt_escalating(
 
     @model.Constraint(model.words)
     def excess_of_fallback(m: Any, w: int) -> Any:
-        price = (
-            m.excess[w] == spare[w] * m.fallback[w] if reprice else m.excess[w] <= spare[w] * m.fallback[w]
-        )
+        price = m.excess[w] == spare[w] * m.fallback[w] if reprice else m.excess[w] <= spare[w] * m.fallback[w]
         return price if spare[w] > 0 else pyo.Constraint.Skip
 
     def tokens_in(w: int) -> Any:

@@ -78,9 +78,7 @@ class Segmentations:
     def present(self) -> np.ndarray:
         """A mask of the candidates that are forced or are a piece of some segmentation."""
         mask = self.lattice.forced.copy()
-        mask[
-            self.lattice.edges.token[[edge for edge, users in self.using.items() if edge >= 0 and users]]
-        ] = True
+        mask[self.lattice.edges.token[[edge for edge, users in self.using.items() if edge >= 0 and users]]] = True
         return mask
 
     def attach(self, model: Any) -> None:
@@ -95,11 +93,7 @@ class Segmentations:
     def shorter_than(self, edge: int) -> list[Any]:
         """The variables of the segmentations that leave the edge's tail on a shorter piece."""
         node = self._tail[edge]
-        return [
-            self.choose[s]
-            for piece in (~node, *range(self._first_out[node], edge))
-            for s in self.using[piece]
-        ]
+        return [self.choose[s] for piece in (~node, *range(self._first_out[node], edge)) for s in self.using[piece]]
 
     def on_edge(self, edge: int) -> Any:
         return total(self.choose[s] for s in self.using[edge])

@@ -11,8 +11,8 @@ from tokenizer_models.corpus.substrings import SHARED, substring_trie
 from tokenizer_models.errors import InputError
 from tokenizer_models.lattice.lattice import Edges, Lattice
 from tokenizer_models.lattice.memory import require_memory
+from tokenizer_models.tokenizer.split_tree import MAX_PRETOKEN_BYTES
 
-MAX_PRETOKEN_BYTES = 2048
 _BYTES_PER_EDGE = 70  # the lattice and the sweep's state together
 _BYTES_PER_SUBSTRING = 150
 
@@ -37,7 +37,7 @@ def build_lattice(
     if forbidden := set(forbid):
         whole &= [pretoken not in forbidden for pretoken in corpus.pretokens]
     unreduced = lengths[~whole & (counts >= min_count)]
-    require_memory(_BYTES_PER_SUBSTRING * int(unreduced @ np.minimum(unreduced, longest)) // 2, "The lattice")
+    require_memory(_BYTES_PER_SUBSTRING * int((unreduced * np.minimum(unreduced, longest)).sum()) // 2, "The lattice")
 
     pins = pack([*force, *forbid])
     pin_starts = corpus.packed.starts[-1] + pins.starts

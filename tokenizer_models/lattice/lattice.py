@@ -12,7 +12,7 @@ from numba import njit
 class Edges(NamedTuple):
     """Token edges, sorted by pretoken, tail and head. Byte edges are always open and are not stored."""
 
-    count: np.ndarray  # of each pretoken
+    count: np.ndarray  # type: ignore[assignment]  # of each pretoken
     length: np.ndarray  # of each pretoken, in bytes; its nodes are 0..length
     first: np.ndarray  # pretoken w has the edges first[w]:first[w + 1]
     tail: np.ndarray
@@ -26,9 +26,7 @@ class Edges(NamedTuple):
 
     def scratch(self, rows: int) -> np.ndarray:
         """Rows of integers, each with room for the nodes or the edges of any one pretoken."""
-        return np.empty(
-            (rows, max(self.length.max(initial=0), np.diff(self.first).max(initial=0)) + 1), np.int64
-        )
+        return np.empty((rows, max(self.length.max(initial=0), np.diff(self.first).max(initial=0)) + 1), np.int64)
 
     def keeping(self, kept: np.ndarray) -> "Edges":
         """The same pretokens with only the edges marked in `kept`."""

@@ -109,8 +109,7 @@ class Problem:
         longest = f"at most {self.max_token_bytes} bytes long" if self.max_token_bytes else "of any length"
         return {
             "corpus": repr(self.corpus),
-            "vocabulary": f"{self.vocab_size:,} ids = 256 bytes + {self.slots:,} slots "
-            f"+ {len(self.specials)} specials",
+            "vocabulary": f"{self.vocab_size:,} ids = 256 bytes + {self.slots:,} slots + {len(self.specials)} specials",
             "candidates": f"substrings {longest}, with {self.min_count:,} or more occurrences"
             + (", less the dominated ones" if self.reduce else ""),
             "constraints": f"{len(self.forced):,} forced, {len(self.forbidden):,} forbidden",
@@ -128,9 +127,7 @@ class Problem:
         if not isinstance(extend, Tokenizer):
             raise InputError(f"extend takes a Tokenizer or its folder, not {type(extend).__name__}.")
         if extend.pattern != self.corpus.pattern:
-            raise InputError(
-                "The tokenizer to extend has another pattern than the corpus: count with its pattern."
-            )
+            raise InputError("The tokenizer to extend has another pattern than the corpus: count with its pattern.")
         if new := [special for special in self.corpus.specials if special not in extend.specials]:
             raise InputError(f"The tokenizer to extend lacks the corpus's special token {new[0]!r}.")
         return tuple(extend.tokens)
@@ -159,9 +156,7 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 def html_table(title: str, lines: dict[str, str]) -> str:
     """A notebook summary in which every value stays text."""
     cell = '<{0} style="text-align:left">{1}</{0}>'.format
-    rows = "".join(
-        f"<tr>{cell('th', name)}{cell('td', html.escape(text))}</tr>" for name, text in lines.items()
-    )
+    rows = "".join(f"<tr>{cell('th', name)}{cell('td', html.escape(text))}</tr>" for name, text in lines.items())
     return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>{rows}</table>'
 
 

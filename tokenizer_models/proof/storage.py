@@ -39,9 +39,7 @@ _SCOPE_TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-def claim_files(
-    figures: Mapping[str, Any], scope: Scope, certificate: Certificate | None
-) -> dict[str, bytes | None]:
+def claim_files(figures: Mapping[str, Any], scope: Scope, certificate: Certificate | None) -> dict[str, bytes | None]:
     """The files of a claim, for `write_files`."""
     tokens = {name: [token.hex() for token in getattr(scope, name)] for name in ("forced", "forbidden")}
     document = {"format": FORMAT, "version": VERSION, **figures, "scope": asdict(scope) | tokens}
@@ -131,9 +129,7 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
         tokens = dict(enumerate(_split(bytes(integers("token_bytes").tolist()), integers("token_lengths"))))
         pretokens, sizes = integers("events", 2).T
         groups = _split(tuple(tokens[t] for t in integers("event_tokens").tolist()), sizes)
-        events = dict(
-            enumerate(zip(pretokens.tolist(), groups, integers("event_cells").tolist(), strict=True))
-        )
+        events = dict(enumerate(zip(pretokens.tolist(), groups, integers("event_cells").tolist(), strict=True)))
         leaves = []
         for n, scale in enumerate(integers("scales").tolist()):
             terms = tuple(Term(*events[event], weight) for event, weight in rows(f"terms_{n}"))
@@ -142,9 +138,7 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
             differ = _split(tuple(bool(mark) for _, mark in rows(f"links_{n}")), sizes)
             cycles = tuple(map(Cycle, members, differ, weights.tolist()))
             decisions = tuple((tokens[t], bool(mark)) for t, mark in rows(f"decisions_{n}"))
-            leaves.append(
-                Leaf(scale, integers(f"steps_{n}"), integers(f"edges_{n}", 5), terms, cycles, decisions)
-            )
+            leaves.append(Leaf(scale, integers(f"steps_{n}"), integers(f"edges_{n}", 5), terms, cycles, decisions))
     except KeyError as error:
         raise InputError(f"{name} is damaged: it lacks the entry {error}.") from None
     except ValueError as error:
@@ -185,9 +179,7 @@ def _split(items: Any, sizes: np.ndarray) -> list[Any]:
     """b"abc", [1, 2] -> [b"a", b"bc"]"""
     if (sizes < 0).any() or sum(sizes.tolist()) != len(items):
         raise ValueError("its lengths do not add up")
-    return [
-        items[end - size : end] for size, end in zip(sizes.tolist(), sizes.cumsum().tolist(), strict=True)
-    ]
+    return [items[end - size : end] for size, end in zip(sizes.tolist(), sizes.cumsum().tolist(), strict=True)]
 
 
 def _require_version(version: object) -> None:

@@ -105,8 +105,7 @@ def _counts_in_scope(whole: Corpus, scope: Scope) -> Counts:
     require(whole.pattern == scope.pattern, "the corpus was cut with another pattern than the result's")
     corpus = whole.top(max(scope.pretokens, 1))
     require(
-        (corpus.fingerprint, len(corpus), corpus.coverage)
-        == (scope.fingerprint, scope.pretokens, scope.coverage),
+        (corpus.fingerprint, len(corpus), corpus.coverage) == (scope.fingerprint, scope.pretokens, scope.coverage),
         "this is not the result's corpus: its pretokens or their counts differ",
     )
     return corpus.to_dict()
@@ -155,17 +154,13 @@ def _check_status(figures: Mapping[str, Any]) -> list[str]:
     require(status != "gap_reached" or bound, "the status is gap_reached, but there is no bound")
     if bound and bound > 0:
         exact = tokens / bound - 1
-        require(
-            gap is not None and 0 <= gap <= tokens and math.isclose(gap, exact), f"the gap is {exact:.4%}"
-        )
+        require(gap is not None and 0 <= gap <= tokens and math.isclose(gap, exact), f"the gap is {exact:.4%}")
     else:
         require(gap is None, "there is a gap but no bound")
     return []
 
 
-def _check_bound(
-    figures: Mapping[str, Any], certificate: Certificate | None, checked: int | None
-) -> str | None:
+def _check_bound(figures: Mapping[str, Any], certificate: Certificate | None, checked: int | None) -> str | None:
     """What the claimed bound rests on. Only the checker's own figure can make that a certificate."""
     claimed, proof = figures["lower_bound"], figures["proof"]
     certified = [figures["certified_bound"], certificate.bound if certificate else None]
@@ -188,9 +183,7 @@ def _findings(found: Verification, scope: Scope) -> list[str]:
         lines.append(f"Checked: no vocabulary in scope gives fewer than {checked:,} tokens.{verdict}")
     if found.rests_on in _UNCERTIFIED:
         step = ", and so the last step to optimal," if claimed == tokens else ""
-        lines.append(
-            f"Not checked: the claimed bound of {claimed:,}{step} rests on {_UNCERTIFIED[found.rests_on]}."
-        )
+        lines.append(f"Not checked: the claimed bound of {claimed:,}{step} rests on {_UNCERTIFIED[found.rests_on]}.")
     elif checked is None:
         lines.append("The result claims no bound.")
     limits = {

@@ -9,7 +9,6 @@ from tokenizer_models.lattice import Edges
 from tokenizer_models.search.fragments import Fragments
 from tokenizer_models.search.kernels import lean
 
-
 _UNREACHED = 1 << 30
 
 
@@ -70,7 +69,9 @@ def settle(pieces: Fragments, chain: Chain, slots: int) -> None:
 
 
 @lean
-def _descend(pieces: Fragments, chain: Chain, before: np.ndarray, drops: np.ndarray, adds: np.ndarray, excess: int) -> bool:
+def _descend(
+    pieces: Fragments, chain: Chain, before: np.ndarray, drops: np.ndarray, adds: np.ndarray, excess: int
+) -> bool:
     """Work down the cheapest drops and best additions, passing over those that earlier flips have spoilt."""
     change, improved = chain.change, False
     wanted = max(abs(excess), 1)

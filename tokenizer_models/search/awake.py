@@ -39,19 +39,13 @@ def awake_graph(
     block = (first + nodes.first)[:-1] // _BLOCK_SIZE
     begins = np.append(np.flatnonzero(np.diff(block, prepend=-1)), len(block))
     size = len(chosen)
-    graph = Graph(
-        first[begins],
-        nodes.first[begins],
-        *(np.empty(size, kind) for kind in (np.uint16, np.uint16, np.uint32)),
-        *(np.empty(size * greedy, np.float32) for _ in range(2)),
-        nodes.cost,
-        nodes.weight,
-        nodes.supply,
-        *(np.empty(len(nodes.cost), np.float32) for _ in range(2)),
-    )
-    _lay_out(
-        edges, chosen, number, first, nodes.first, np.repeat(graph.first_node[:-1], np.diff(begins)), graph
-    )
+    tail, head = np.empty((2, size), np.uint16)
+    flow_step, block_step = np.empty((2, size * greedy), np.float32)
+    byte_step, potential_step = np.empty((2, len(nodes.cost)), np.float32)
+    by_edge = tail, head, np.empty(size, np.uint32), flow_step, block_step
+    by_node = nodes.cost, nodes.weight, nodes.supply, byte_step, potential_step
+    graph = Graph(first[begins], nodes.first[begins], *by_edge, *by_node)
+    _lay_out(edges, chosen, number, first, nodes.first, np.repeat(graph.first_node[:-1], np.diff(begins)), graph)
     weight = np.repeat(nodes.weight[nodes.first[:-1]], np.diff(first))
     mass = np.bincount(graph.token, weight, number[-1] + 1) * (1 + greedy * _GREEDY_WEIGHT)
     return graph, weight, mass

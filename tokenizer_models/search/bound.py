@@ -119,7 +119,7 @@ def _appraise(
                 charged[e - first] = min(count + blocked + charge, FAR)
                 best = min(best, charged[e - first] + after[head[e]])
                 if greedy:
-                    block = np.int64(given.block[e] * scale)
+                    block = int(given.block[e] * scale)
                     blocked += block
                     out.load[token[e]] -= block
                 e -= 1

@@ -118,9 +118,7 @@ def _mark_improving(live: np.ndarray, size: int, length: int, nodes: np.ndarray,
 
 
 @lean
-def _mark_reachable(
-    live: np.ndarray, size: int, length: int, reached: np.ndarray, useful: np.ndarray
-) -> None:
+def _mark_reachable(live: np.ndarray, size: int, length: int, reached: np.ndarray, useful: np.ndarray) -> None:
     """Keep each edge that longest-match can take: its tail is reached, and no longer ON token starts there."""
     for i in range(length + 1):
         reached[i] = 0

@@ -3,7 +3,7 @@
 Everything in pretoken w is divided by its weight m_w, which is what makes the steps large.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float32, int64, njit, uint64
@@ -48,7 +48,7 @@ class Selection(NamedTuple):
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _mix(new: float, old: float, anchor: float, pull: float, reflect: float) -> float:
+def _mix(new: Any, old: Any, anchor: Any, pull: Any, reflect: Any) -> Any:
     moved = new + reflect * (new - old)
     return moved + pull * (anchor - moved)
 
@@ -63,7 +63,7 @@ def step_selection(s: Selection, slots: int, price: float, pull: float, reflect:
             load += s.loads[row, t]
             s.loads[row, t] = 0
         target[t] = x[t] + step[t] * load
-    low, high = -1.0, np.float64(2**62)
+    low, high = -1.0, 2.0**62
     for _ in range(80):
         used, slope = 0.0, 0.0
         for t in range(len(x)):

@@ -44,9 +44,7 @@ class Neighbourhood:
         best[self._movable] = self._best.selected[:-1]
         return best
 
-    def anneal(
-        self, price: float, passes: int, seed: Sequence[int], stop: Callable[[], bool] = lambda: False
-    ) -> None:
+    def anneal(self, price: float, passes: int, seed: Sequence[int], stop: Callable[[], bool] = lambda: False) -> None:
         """Run the chains from the best vocabulary, and keep what is better in each."""
         temperatures = max(price, 1.0) * np.geomspace(_HOT, _COLD, passes)
 
@@ -84,9 +82,7 @@ class Neighbourhood:
         links = differ[holder_of]
         ends = holder_of[links], tokens + pieces.holders[links]
         size = tokens + len(best.cost)
-        parts, part = connected_components(
-            coo_array((links[links], ends), shape=(size, size)), directed=False
-        )
+        parts, part = connected_components(coo_array((links[links], ends), shape=(size, size)), directed=False)
         loss = np.bincount(part[tokens:], pieces.edges.count * (other.cost - best.cost), parts)
         growth = np.bincount(part[:tokens], theirs.astype(int) - ours, parts).astype(np.int64)
         taken = _knapsack(loss, growth, self._slots - int(ours.sum()), price)

@@ -117,9 +117,7 @@ class Sweep:
 
     def _appraise(self) -> Relaxation:
         lattice, given = self.lattice, self.multipliers
-        certificate, bound, found = appraise(
-            lattice, self._slots, given, self._awake, self.reduced, self.threads
-        )
+        certificate, bound, found = appraise(lattice, self._slots, given, self._awake, self.reduced, self.threads)
         woken = ~self._awake & (found.load > _WAKING_LOAD * self._price * found.scale)
         self._awake |= woken
         self._chosen = wake_edges(lattice.edges.token, self._awake, woken, self.flow, given, found)
@@ -128,7 +126,5 @@ class Sweep:
 
     def all_multipliers(self) -> Multipliers:
         """The multipliers of the last bound on every edge, those of sleeping tokens included."""
-        found = appraise(
-            self.lattice, self._slots, self.multipliers, self._awake, self.reduced, self.threads
-        )[2]
+        found = appraise(self.lattice, self._slots, self.multipliers, self._awake, self.reduced, self.threads)[2]
         return Multipliers(found.use.astype(float), self.multipliers.block.astype(float))

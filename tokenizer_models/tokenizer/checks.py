@@ -56,6 +56,4 @@ def checked_text(text: str | bytes) -> str:
         return text
     if isinstance(text, bytes | bytearray | memoryview):
         return str(text, "utf-8", "surrogateescape")
-    raise InputError(
-        f"can encode a string or bytes, not {type(text).__name__}; for several, use encode_batch"
-    )
+    raise InputError(f"can encode a string or bytes, not {type(text).__name__}; for several, use encode_batch")

@@ -32,9 +32,7 @@ def export(tokenizer: Tokenizer, path: PathLike, format: str) -> None:
     if format == "tiktoken":
         ranks, settings = _tiktoken_ranks(tokenizer), _tiktoken_settings(tokenizer)
         if path.is_dir():
-            raise InputError(
-                f"{path} is a folder; tiktoken ranks are a file, such as {path / 'ranks.tiktoken'}"
-            )
+            raise InputError(f"{path} is a folder; tiktoken ranks are a file, such as {path / 'ranks.tiktoken'}")
         write_files(path.parent, {path.name: ranks, f"{path.name}.json": settings})
         return
     if format == "huggingface-shortest-path":
@@ -68,9 +66,7 @@ def _tiktoken_ranks(tokenizer: Tokenizer) -> bytes:
         )
     spelt = tokenizer.vocabulary
     merged = tuple(spelt[left] + spelt[right] for left, right in tokenizer.merges)
-    ordered = all(
-        max(pair) < tokenizer.bytes_to_id(t) for pair, t in zip(tokenizer.merges, merged, strict=True)
-    )
+    ordered = all(max(pair) < tokenizer.bytes_to_id(t) for pair, t in zip(tokenizer.merges, merged, strict=True))
     if merged != tokenizer.tokens or not ordered or (tokenizer.lengths(merged) > 1).any():
         raise InputError("tiktoken would not follow these merges, which BPE training cannot have produced")
     tokens = (*spelt[:256], *tokenizer.tokens)
@@ -85,9 +81,7 @@ def _tiktoken_settings(tokenizer: Tokenizer) -> bytes:
     pattern = "(?s:.)+" if tokenizer.pattern is None else rewrite(tokenizer.pattern, _character_class)
     if tokenizer.pattern is not None and tokenizer.pattern not in PATTERNS.values():
         pattern = f"{pattern}|(?:(?!{pattern})(?s:.))+"  # tiktoken drops the text between matches
-    return compact_json(
-        {"name": "tokenizer-models", "pat_str": pattern, "special_tokens": tokenizer.special_ids}
-    )
+    return compact_json({"name": "tokenizer-models", "pat_str": pattern, "special_tokens": tokenizer.special_ids})
 
 
 def _character_class(ranges: Ranges) -> str:

@@ -52,8 +52,7 @@ def huggingface_files(tokenizer: Tokenizer) -> dict[str, bytes]:
         "truncation": None,
         "padding": None,
         "added_tokens": [
-            {"id": number, "content": special, **_MATCH_AS_WRITTEN}
-            for special, number in tokenizer.special_ids.items()
+            {"id": number, "content": special, **_MATCH_AS_WRITTEN} for special, number in tokenizer.special_ids.items()
         ],
         "normalizer": _sequence("normalizers", normalizers),
         "pre_tokenizer": _sequence("pretokenizers", [_split(split) for split in splits]),
@@ -125,9 +124,7 @@ def _model(tokenizer: Tokenizer, names: list[str]) -> Json:
 
 def _decoders(tokenizer: Tokenizer, stand_ins: dict[str, str]) -> list[Json]:
     """ByteLevel would read the é of a special as one byte, so spell such specials, longest first."""
-    misread = sorted(
-        (special for special in tokenizer.specials if not special.isascii()), key=len, reverse=True
-    )
+    misread = sorted((special for special in tokenizer.specials if not special.isascii()), key=len, reverse=True)
     steps = [_replace(rf"\A{escape(special)}\z", spell(special.encode())) for special in misread]
     if tokenizer.reserved:
         steps.append(_replace(rf"\A{_reserved_prefix(tokenizer)}[0-9]+>\z", ""))

@@ -47,9 +47,7 @@ def saved_files(tokenizer: Tokenizer) -> dict[str, bytes | None]:
         "first_special": tokenizer.first_special,
         "reserved": tokenizer.reserved,
         "min_ngram_count": None if tokenizer.ngrams is None else tokenizer.ngrams.min_count,
-        "siblings": {
-            name: _digest(files[name]) for name in ("tokenizer.json", "ngrams.bin") if name in files
-        },
+        "siblings": {name: _digest(files[name]) for name in ("tokenizer.json", "ngrams.bin") if name in files},
         "tokens": [spell(token) for token in tokenizer.tokens],
         "merges": tokenizer.merges,
     }
@@ -83,9 +81,7 @@ def _from_record(record: Any, folder: Path) -> Tokenizer:
         )
     exported = folder / "tokenizer.json"
     if exported.exists() and not _same_json(exported.read_bytes(), record["siblings"].get(exported.name)):
-        raise InputError(
-            f"{exported} is not the one saved with it, so the two may disagree. Restore or remove it"
-        )
+        raise InputError(f"{exported} is not the one saved with it, so the two may disagree. Restore or remove it")
     ngrams = None
     if record["min_ngram_count"] is not None:
         content = (folder / "ngrams.bin").read_bytes()

@@ -91,9 +91,7 @@ class NgramTable:
 
 
 @njit(cache=True, nogil=True)
-def _cut(
-    forwards: np.ndarray, backwards: np.ndarray, text: np.ndarray, tail: int, head: int, left: np.ndarray
-) -> int:
+def _cut(forwards: np.ndarray, backwards: np.ndarray, text: np.ndarray, tail: int, head: int, left: np.ndarray) -> int:
     """Where text[tail:head] splits: the leftmost cut whose rarer half is most frequent.
 
     Where no cut has both halves in the table, it is after the longest proper prefix that is, or one byte.

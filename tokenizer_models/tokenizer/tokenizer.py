@@ -234,7 +234,8 @@ class Tokenizer:
             "longest tokens": " ".join(map(_shown, sorted(self.tokens, key=len, reverse=True)[:8])),
         }
         cells = "".join(
-            f'<tr><th>{name}</th><td style="text-align:left"><code>{html.escape(value)}</code></td></tr>'
+            f'<tr><th>{name}</th><td style="text-align:left">'
+            f'<code style="white-space:pre-wrap">{html.escape(value)}</code></td></tr>'
             for name, value in rows.items()
         )
         return f"<table><caption>Tokenizer</caption>{cells}</table>"

@@ -26,13 +26,9 @@ class PythonTokenizer(PreTrainedTokenizer):
         for special, number in specials.items():
             self._names[number] = special
         self._numbers = {name: number for number, name in enumerate(self._names)}
-        added = {
-            number: AddedToken(text, normalized=False, special=True) for text, number in specials.items()
-        }
+        added = {number: AddedToken(text, normalized=False, special=True) for text, number in specials.items()}
         self._added_tokens_decoder = added
-        super().__init__(
-            **{"special_tokens_pattern": "none", "extra_special_tokens": list(specials), **options}
-        )
+        super().__init__(**{"special_tokens_pattern": "none", "extra_special_tokens": list(specials), **options})
 
     @property
     def vocab_size(self) -> int:
@@ -59,6 +55,4 @@ class PythonTokenizer(PreTrainedTokenizer):
         files = self.tokenizer.files()
         del files["tokenizer_config.json"]  # transformers has just written its own
         write_files(save_directory, files)
-        return tuple(
-            str(Path(save_directory, name)) for name, content in files.items() if content is not None
-        )
+        return tuple(str(Path(save_directory, name)) for name, content in files.items() if content is not None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tokenizer_models.corpus.packed import pack
 from tokenizer_models.errors import InputError
-from tokenizer_models.files import PathLike, write_file
+from tokenizer_models.files import CHECKPOINT_FILE, PathLike, write_file
 from tokenizer_models.proof.storage import (
     VERSION,
     arrays_from_bytes,
@@ -19,7 +19,6 @@ from tokenizer_models.proof.storage import (
 )
 from tokenizer_models.training.run import Run
 
-CHECKPOINT_FILE = "checkpoint.npz"
 _SECONDS_APART = 5.0
 _SHARE_OF_TIME = 0.05  # the most that saving may take
 
@@ -48,7 +47,10 @@ class Checkpoints:
             return
         name = f"The checkpoint {path}"
         arrays = arrays_from_bytes(path.read_bytes(), name)
-        if arrays.keys() != {"version", "scope", "certificate", "text", "starts"} or arrays["version"].tolist() != VERSION:
+        if (
+            arrays.keys() != {"version", "scope", "certificate", "text", "starts"}
+            or arrays["version"].tolist() != VERSION
+        ):
             raise InputError(f"{name} is damaged, or of a format other than version {VERSION}.")
         if not np.array_equal(arrays["scope"], self._scope()):
             raise InputError(

@@ -1,9 +1,6 @@
 """One whole model on a backend: its LP with cuts, rounding, and its integer program."""
 
-import threading
-import time
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -44,9 +41,7 @@ def round_off(judge: Judge, relaxation: Relaxation, options: Options) -> None:
     """Offer the rounding that was asked for, or else the best that local search finds."""
     run, lattice, (x, flow, price, duals) = judge.run, judge.lattice, relaxation
     slots, backend = run.problem.slots, options.backend.name
-    rounded = lattice.spell(
-        np.flatnonzero(round_vocabulary(options.rounding or "det", lattice, slots, x, flow))
-    )
+    rounded = lattice.spell(np.flatnonzero(round_vocabulary(options.rounding or "det", lattice, slots, x, flow)))
     if options.rounding:
         run.tokenizer = run.tokens = None
     elif not judge.constrained:
@@ -72,24 +67,9 @@ class Direct:
     @classmethod
     def open(cls, judge: Judge, model: Any, options: Options, bounding: bool = True) -> Self | None:
         """Compile the model, or return None as soon as the run is cut short."""
-        began, compiled = time.monotonic(), Future[CutManager]()
         separators = families(options.cuts) if bounding else []
-
-        def compile_model() -> None:
-            try:
-                compiled.set_result(CutManager(model, options.backend, separators))
-            except BaseException as error:
-                compiled.set_exception(error)
-
-        if judge.run.cut_short():
-            return None
-        threading.Thread(target=compile_model, daemon=True).start()
-        while not wait([compiled], timeout=0.1).done:
-            if judge.run.cut_short():
-                compiled.add_done_callback(_close_late)
-                return None
-        spend(judge, "build_seconds", time.monotonic() - began)
-        return cls(judge, compiled.result(), bounding)
+        manager = judge.run.build(lambda: CutManager(model, options.backend, separators), CutManager.close)
+        return None if manager is None else cls(judge, manager, bounding)
 
     def __enter__(self) -> Self:
         return self
@@ -102,11 +82,8 @@ class Direct:
         judge, run, manager = self.judge, self.run, self.manager
         for step in manager.rounds(time_limit=run.time_left, stop=run.cut_short):
             solution = step.solution
-            self._record(step.solve_seconds)
-            if (
-                solution.status == "unbounded"
-                and np.isinf(manager.program.upper - manager.program.lower).any()
-            ):
+            self.run.solved(self.manager.program, step.solve_seconds)
+            if solution.status == "unbounded" and np.isinf(manager.program.upper - manager.program.lower).any():
                 raise InputError("The objective is unbounded: give each of your variables finite bounds.")
             if solution.status in ("infeasible", "unbounded") or solution.duals is None:
                 judge.infeasible()
@@ -116,9 +93,7 @@ class Direct:
             if self.bounding:
                 judge.raise_bound(step.bound, "duals")
                 if judge.certifiable and step.number == 0:
-                    judge.certify(
-                        self._multipliers("only_selected_tokens"), self._multipliers("longest_match")
-                    )
+                    judge.certify(self._multipliers("only_selected_tokens"), self._multipliers("longest_match"))
                 if judge.counts_tokens and solution.status == "optimal":
                     run.slot_price = float(price)
             stage = "repricing" if not self.bounding else "cuts" if step.number else "lp"
@@ -140,12 +115,6 @@ class Direct:
         x[self.candidate] = values
         ours = self.paths is not None and self.paths.lattice is lattice
         return Relaxation(x[:-1], self.paths.edge_values() if ours else x[lattice.edges.token], price, duals)
-
-    def _record(self, seconds: float) -> None:
-        program, size = self.manager.program, self.run.model_size
-        if program.nonzeros >= size.get("nonzeros", 0):
-            size.update(rows=program.rows, columns=program.columns, nonzeros=program.nonzeros)
-        spend(self.judge, "solve_seconds", seconds)
 
     def search_neighbourhood(self, x: np.ndarray) -> None:
         """Solve the small integer program over the tokens on which `x` and the incumbent differ most."""
@@ -196,7 +165,7 @@ class Direct:
             time_limit=self.run.time_left,
             stop=self.run.cut_short,
         )
-        self._record(solution.seconds)
+        self.run.solved(self.manager.program, solution.seconds)
         return solution
 
     def _offer(self, solution: Solution, stage: str) -> bool:
@@ -206,12 +175,3 @@ class Direct:
         self.manager.compiler.load(solution.values)
         tokens = [self.tokens[t] for t in np.flatnonzero(solution.values[self.columns] > 0.5)]
         return self.judge.offer_solution(self.manager, tokens, solution, stage)
-
-
-def _close_late(compiled: Future[CutManager]) -> None:
-    if compiled.exception() is None:
-        compiled.result().close()
-
-
-def spend(judge: Judge, name: str, seconds: float) -> None:
-    judge.run.model_size[name] = judge.run.model_size.get(name, 0.0) + seconds

@@ -10,7 +10,7 @@ from tokenizer_models.formulations import jolt_escalating
 from tokenizer_models.formulations.base import POSITIVE, loaded
 from tokenizer_models.formulations.segmentations import count_segmentations
 from tokenizer_models.formulations.stopping import unless_stopped
-from tokenizer_models.training.direct import Direct, Options, Relaxation, round_off, spend
+from tokenizer_models.training.direct import Direct, Options, Relaxation, round_off
 from tokenizer_models.training.judge import Judge
 
 _LEAST_GAIN = 1e-5  # relative: a round that raises the bound by less ends the escalation of the LP
@@ -54,9 +54,7 @@ def escalate(judge: Judge, options: Options, order: np.ndarray) -> None:
         round_off(judge, last, options)
 
 
-def _open(
-    judge: Judge, options: Options, order: np.ndarray, optional: bool, reprice: bool = False
-) -> Direct | None:
+def _open(judge: Judge, options: Options, order: np.ndarray, optional: bool, reprice: bool = False) -> Direct | None:
     """One round's model, or None if the run is cut short or an `optional` round does not fit in memory."""
     run, began = judge.run, time.monotonic()
     try:
@@ -68,7 +66,7 @@ def _open(
             raise
         run.notes.append(f"Escalation stopped early. {error}")
         return None
-    spend(judge, "build_seconds", time.monotonic() - began)
+    judge.run.spend("build_seconds", time.monotonic() - began)
     return None if model is None else Direct.open(judge, model, options, bounding=not reprice)
 
 

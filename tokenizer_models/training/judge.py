@@ -38,18 +38,14 @@ class Judge:
     def offer(self, tokens: Iterable[bytes], stage: str, backend: str | None) -> None:
         self.run.offer_tokens(tokens, stage, backend)
 
-    def offer_solution(
-        self, manager: CutManager, tokens: list[bytes], solution: Solution, stage: str
-    ) -> bool:
+    def offer_solution(self, manager: CutManager, tokens: list[bytes], solution: Solution, stage: str) -> bool:
         """Offer an integer solution's tokens. True if the model was tightened and is worth solving again."""
         self.offer(self.used(tokens), stage, manager.backend.name)
         return False
 
     def used(self, tokens: Iterable[bytes]) -> list[bytes]:
         """Those of `tokens` that the encoder emits on the corpus."""
-        tokenizer = self.run.problem.tokenizer(tokens, self.run.rule)
-        usage = tokenizer.usage(self.run.problem.corpus)
-        return [token for token in tokenizer.tokens if usage[tokenizer.bytes_to_id(token)]]
+        return self.run.used(self.run.problem.tokenizer(tokens, self.run.rule))
 
     def raise_bound(self, bound: float, proof: str) -> None:
         """Take a bound on the program's objective."""

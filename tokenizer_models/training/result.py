@@ -111,7 +111,10 @@ class Result:
 
     def __repr__(self) -> str:
         gap = None if self.gap is None else f"{self.gap:.4%}"
-        return f"Result({self.status}, tokens={self.tokens}, lower_bound={self.lower_bound}, gap={gap})"
+        bound = f"lower_bound={self.lower_bound}"
+        if self.objective is not None:
+            bound = f"objective={self.objective:.9g}, objective_bound={self.objective_bound}"
+        return f"Result({self.status}, tokens={self.tokens}, {bound}, gap={gap})"
 
     def _repr_html_(self) -> str:
         return html_table(f"{self.formulation} at {self.scope.vocab_size:,}", self.summary())

@@ -36,9 +36,7 @@ class Reweighting:
         program, lengths = judge.program, judge.lengths
         own = np.ones(program.columns, np.bool_)
         own[lengths.indices] = own[judge.columns] = False
-        rows = sparse.vstack(
-            [sparse.csr_array(program.cost[None]), program.matrix[judge.theirs]], format="csr"
-        )
+        rows = sparse.vstack([sparse.csr_array(program.cost[None]), program.matrix[judge.theirs]], format="csr")
         weights = judge.per_pretoken(rows)
         on_counts = abs((rows - weights @ lengths)[:, np.flatnonzero(~own)]).sum(axis=1) == 0
         self.applies, self.complete = bool(on_counts[0]) and not judge.constants.any(), bool(on_counts.all())
@@ -100,9 +98,7 @@ class Reweighting:
         """The best mixture's objective, multipliers and shares. A row may be missed, at a high price."""
         p, own, found = self.reduced, self.own, counts.shape[1]
         effect, miss = p.matrix[:, own:] @ counts, sparse.eye_array(p.rows)
-        penalty = (
-            100 * (self.run.problem.corpus.counts @ counts[:, 0]) / np.abs(effect).max(axis=1).clip(1e-3)
-        )
+        penalty = 100 * (self.run.problem.corpus.counts @ counts[:, 0]) / np.abs(effect).max(axis=1).clip(1e-3)
         sums_to_one = np.r_[np.zeros(own), np.ones(found), np.zeros(2 * p.rows)]
         master = Program(
             cost=np.r_[p.cost[:own], p.cost[own:] @ counts, penalty, penalty],
@@ -110,9 +106,7 @@ class Reweighting:
             lower=np.r_[p.lower[:own], np.zeros(found + 2 * p.rows)],
             upper=np.r_[p.upper[:own], np.full(found + 2 * p.rows, np.inf)],
             integer=np.zeros(len(sums_to_one), np.bool_),
-            matrix=sparse.vstack(
-                [sparse.hstack([p.matrix[:, :own], effect, miss, -miss]), sums_to_one[None]]
-            ),
+            matrix=sparse.vstack([sparse.hstack([p.matrix[:, :own], effect, miss, -miss]), sums_to_one[None]]),
             row_lower=np.r_[p.row_lower, 1],
             row_upper=np.r_[p.row_upper, 1],
         )
@@ -135,6 +129,4 @@ class Reweighting:
         """The sweep has proven one more row: the weighted counts sum to at least `least`."""
         p, proven = self.reduced, np.r_[np.zeros(self.own), lattice.edges.count]
         sides = {"row_lower": np.r_[p.row_lower, least], "row_upper": np.r_[p.row_upper, np.inf]}
-        return safe_bound(
-            replace(p, matrix=sparse.vstack([p.matrix, proven[None]]), **sides), np.r_[duals, unit]
-        )
+        return safe_bound(replace(p, matrix=sparse.vstack([p.matrix, proven[None]]), **sides), np.r_[duals, unit])

@@ -4,10 +4,11 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from tokenizer_models.proof.certificate import Certificate, Scope
 from tokenizer_models.tokenizer import Tokenizer
 from tokenizer_models.training.progress import Progress, reporter
 from tokenizer_models.training.result import Result, Step
+
+if TYPE_CHECKING:
+    from solvers import Program
+
+Built = TypeVar("Built")
 
 
 def _is_number(value: object) -> bool:
@@ -133,11 +139,7 @@ class Run:
         if not math.isfinite(bound):
             return
         known = self.lower_bound
-        if (
-            known is None
-            or math.ceil(bound) > known
-            or (math.ceil(bound) == known and proof == "certificate")
-        ):
+        if known is None or math.ceil(bound) > known or (math.ceil(bound) == known and proof == "certificate"):
             self.proof = proof
         self.bound = bound if self.bound is None else max(self.bound, bound)
 
@@ -146,6 +148,35 @@ class Run:
         if self.certificate is None or certificate.bound >= self.certificate.bound:
             self.certificate = certificate
         self.raise_bound(certificate.bound, "certificate")
+
+    def build(self, make: Callable[[], Built], discard: Callable[[Built], object]) -> Built | None:
+        """What `make` returns, or None as soon as the run is cut short: it works in a thread that can be left."""
+        began, built = self.seconds, Future[Built]()
+
+        def work() -> None:
+            try:
+                built.set_result(make())
+            except BaseException as error:
+                built.set_exception(error)
+
+        if self.cut_short():
+            return None
+        threading.Thread(target=work, daemon=True).start()
+        while not wait([built], timeout=0.1).done:
+            if self.cut_short():
+                built.add_done_callback(lambda late: late.exception() or discard(late.result()))
+                return None
+        self.spend("build_seconds", self.seconds - began)
+        return built.result()
+
+    def spend(self, name: str, seconds: float) -> None:
+        self.model_size[name] = self.model_size.get(name, 0.0) + seconds
+
+    def solved(self, program: "Program", seconds: float) -> None:
+        """Take note of a backend's solve."""
+        if program.nonzeros >= self.model_size.get("nonzeros", 0):
+            self.model_size.update(rows=program.rows, columns=program.columns, nonzeros=program.nonzeros)
+        self.spend("solve_seconds", seconds)
 
     def log(self, stage: str, backend: str | None = None, rows: int = 0, cuts: int = 0) -> None:
         self.record(Step(self.seconds, stage, backend, self.bound, self.tokens, self.gap, rows, cuts))
@@ -180,12 +211,8 @@ class Run:
     def result(self, status: str | None = None, **overrides: Any) -> Result:
         """The run's result; `overrides` replace fields of it."""
         if self.tokens is not None and self.lower_bound is not None and self.lower_bound > self.tokens:
-            raise RuntimeError(
-                f"The bound {self.lower_bound} passes a real count, {self.tokens}: this is a bug."
-            )
-        names = (
-            "tokenizer tokens lower_bound gap formulation proof certificate bpe_tokens slot_price model_size"
-        )
+            raise RuntimeError(f"The bound {self.lower_bound} passes a real count, {self.tokens}: this is a bug.")
+        names = "tokenizer tokens lower_bound gap formulation proof certificate bpe_tokens slot_price model_size"
         fields = {name: getattr(self, name) for name in names.split()}
         fields |= {"status": status or self.status(), "scope": self.scope(), "steps": tuple(self.steps)}
         fields |= {"notes": (*self.notes, *self._size_notes(fields["status"])), "seconds": self.seconds}
@@ -194,9 +221,7 @@ class Run:
     def _size_notes(self, status: str) -> Iterable[str]:
         corpus = self.problem.corpus
         if self.tokenizer is not None and (size := self.tokenizer.vocab_size) < self.problem.vocab_size:
-            verdict = (
-                "is the useful maximum" if status in ("optimal", "heuristic") else "is all that was used"
-            )
+            verdict = "is the useful maximum" if status in ("optimal", "heuristic") else "is all that was used"
             yield (
                 f"A vocabulary of {size:,} {verdict} here, of the {self.problem.vocab_size:,} asked for; "
                 "pad=True (--pad) fills up with reserved ids."

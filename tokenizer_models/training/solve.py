@@ -49,9 +49,7 @@ def solve(
     """
     _check_model(model)
     with Run(model.problem, model.name, model.rule, gap, time_limit, progress) as run:
-        return solve_model(
-            run, model, backend=backend, cuts=cuts, rounding=rounding, seed=seed, threads=threads
-        )
+        return solve_model(run, model, backend=backend, cuts=cuts, rounding=rounding, seed=seed, threads=threads)
 
 
 def solve_formulation(run: Run, formulation: Formulation, **options: Any) -> Result:

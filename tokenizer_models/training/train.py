@@ -1,52 +1,24 @@
 """`train`: from a corpus to a tokenizer with a proven gap."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from typing import Any
 
-import solvers
 from tokenizer_models.corpus import Corpus
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 from tokenizer_models.lattice import Problem
 from tokenizer_models.lattice.problem import whole_number
-from tokenizer_models.search.rounding import check_rounding
 from tokenizer_models.search.sweep import Sweep
-from tokenizer_models.search.workers import all_cores
 from tokenizer_models.training.checkpoint import Checkpoints
+from tokenizer_models.training.plan import RULES, Plan
 from tokenizer_models.training.progress import Progress
 from tokenizer_models.training.result import Result
 from tokenizer_models.training.run import Run
 from tokenizer_models.training.start import one_token_each, start_from_bpe, train_bpe
 from tokenizer_models.training.sweeping import Course, sweep_and_round, sweep_and_search
 
-RULES = {
-    "convextok": "shortest",
-    "jolt": "greedy",
-    "jolt-escalating": "greedy",
-    "toast": "split-tree",
-    "bpe": "merges",
-}
-METHODS = ("auto", "core", "direct")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How a problem is to be solved: the keywords of `train` that do not change the problem."""
-
-    formulation: Any
-    backend: Any
-    method: str
-    gap: float
-    time_limit: float | None
-    seed: int
-    rounding: str | None
-    cuts: Any
-    pad: bool
-    resume: PathLike | None
-    checkpoint: PathLike | None
-    threads: int | None
-    progress: Progress
+_MOST_EDGES_FOR_CUTS = 700_000  # past this, a run with a gap above zero ends where the sweep does
 
 
 def train(
@@ -93,20 +65,18 @@ def train_sizes(corpus: Corpus, vocab_sizes: Iterable[int], **options: Any) -> l
 
 
 def _train_each(corpus: Corpus, sizes: list[int], options: dict[str, Any]) -> list[Result]:
-    plan = _checked(Plan(**{name: options[name] for name in Plan.__dataclass_fields__}))
-    named = isinstance(plan.formulation, str)
+    plan = Plan(**{field.name: options[field.name] for field in fields(Plan)})
     if options["top"] is not None and isinstance(corpus, Corpus):
         corpus = corpus.top(whole_number("top", options["top"]))
     names = ("min_count", "max_token_bytes", "min_ngram_count", "force", "forbid", "extend")
-    problem = Problem(corpus, min(sizes, default=0), reduce=named, **{name: options[name] for name in names})
-    name = plan.formulation if named else getattr(plan.formulation, "__name__", "custom")
+    problem = Problem(corpus, min(sizes, default=0), reduce=plan.named, **{name: options[name] for name in names})
+    name = plan.formulation if plan.named else getattr(plan.formulation, "__name__", "custom")
+    rule = RULES[name] if plan.named else "shortest"  # until a user's model names its own
     results: list[Result] = []
     sweeps: list[Sweep] = []
     for size in sizes:
         problem = problem.resized(size)
-        with Run(
-            problem, name, RULES[name] if named else "shortest", plan.gap, plan.time_limit, plan.progress
-        ) as run:
+        with Run(problem, name, rule, plan.gap, plan.time_limit, plan.progress) as run:
             result = _train(run, plan, sweeps)
         if plan.pad and result.tokens is not None:
             result = replace(result, tokenizer=result.tokenizer.padded(size))
@@ -117,74 +87,50 @@ def _train_each(corpus: Corpus, sizes: list[int], options: dict[str, Any]) -> li
 
 
 def _train(run: Run, plan: Plan, sweeps: list[Sweep]) -> Result:
+    """`sweeps` holds the sweep of the size before, once there is one."""
     if plan.formulation == "bpe":
         return train_bpe(run)
     if plan.method == "direct" or plan.formulation not in ("convextok", "jolt", "toast"):
         return _solve_whole(run, plan)
-    problem, threads = run.problem, plan.threads or all_cores()
     checkpoints = Checkpoints(run, plan.checkpoint or plan.resume)
     if plan.resume is not None and not plan.rounding:
         checkpoints.restore(plan.resume)
-    leaves = run.certificate.leaves if run.certificate else ()
-    in_core = any(leaf.terms or leaf.cycles or leaf.decisions for leaf in leaves)
-    tokens, merges = start_from_bpe(run)
+    resumes_cuts = run.certificate and any(leaf.terms or leaf.decisions for leaf in run.certificate.leaves)
+    tokens, price = start_from_bpe(run)
     run.certify(one_token_each(run))
     if not plan.rounding:
         run.offer_tokens(tokens, "bpe")
     course = None
-    if plan.rounding or not (run.over or in_core):
-        lattice = problem.lattice_for(run.rule)
+    if plan.rounding or not (run.over or resumes_cuts):
+        lattice = run.problem.lattice_for(run.rule)
         if not sweeps:
-            sweeps.append(Sweep(lattice, run.rule == "greedy", problem.reduce, threads))
-        price = merges.counts[-1] if 0 < len(merges.counts) == problem.slots else 0
+            sweeps.append(Sweep(lattice, run.rule == "greedy", run.problem.reduce, plan.cores))
         course = Course(run, sweeps[0], lattice.select(tokens), price)
         if plan.rounding:
             sweep_and_round(course, plan.rounding)
             return run.result()
         sweep_and_search(course, plan.seed, checkpoints.save)
-    if not run.over:
+    if not run.over and _cuts_are_in_proportion(run, plan):
         from tokenizer_models.cuts import is_lifted
         from tokenizer_models.training.proving import Prover
 
         if not is_lifted(plan.cuts):
             return _solve_whole(run, plan)
-        prover = Prover(run, plan, threads, checkpoints)
-        if course:
-            prover.start_from_sweep(course)
-        else:
-            prover.start_from_leaves(leaves)
-        prover.prove()
+        Prover(run, plan, course).prove(checkpoints)
     if run.cut_short() and not run.reached:
         checkpoints.save(now=True)
     run.drop_unused()
     return run.result()
 
 
+def _cuts_are_in_proportion(run: Run, plan: Plan) -> bool:
+    return bool(not plan.gap or plan.cuts) or len(run.problem.lattice_for(run.rule).edges.token) <= _MOST_EDGES_FOR_CUTS
+
+
 def _solve_whole(run: Run, plan: Plan) -> Result:
     from tokenizer_models.formulations import FORMULATIONS
     from tokenizer_models.training.solve import solve_formulation
 
-    formulation = FORMULATIONS[plan.formulation] if isinstance(plan.formulation, str) else plan.formulation
+    formulation = FORMULATIONS[plan.formulation] if plan.named else plan.formulation
     options = {name: getattr(plan, name) for name in ("backend", "cuts", "rounding", "seed", "threads")}
     return solve_formulation(run, formulation, **options)
-
-
-def _checked(plan: Plan) -> Plan:
-    """Refuse a bad option before any work is done, even one that this run would not come to use."""
-    if not (plan.formulation in RULES if isinstance(plan.formulation, str) else callable(plan.formulation)):
-        raise InputError(
-            f"Unknown formulation {plan.formulation!r}: give one of {', '.join(RULES)}, or a function."
-        )
-    if plan.method not in METHODS:
-        raise InputError(f"Unknown method {plan.method!r}: give one of {', '.join(METHODS)}.")
-    check_rounding(plan.rounding)
-    whole_number("seed", plan.seed, least=0)
-    if plan.threads is not None:
-        whole_number("threads", plan.threads)
-    if plan.backend != "highs":
-        solvers.backend(plan.backend)
-    if plan.cuts is None:
-        return plan
-    from tokenizer_models.cuts import listed_families
-
-    return replace(plan, cuts=listed_families(plan.cuts))

@@ -51,9 +51,7 @@ class UsersJudge(Judge):
     def attach(self, manager: CutManager) -> None:
         self.manager, self.model, self.select = manager, manager.model, token_variables(manager.model)
         self.paths = getattr(self.model, "paths", None) if self.our_rows is not None else None
-        forced = manager.compiler.columns(
-            [self.select[t] for t in self.run.problem.forced if t in self.select]
-        )
+        forced = manager.compiler.columns([self.select[t] for t in self.run.problem.forced if t in self.select])
         manager.session.set_bounds(forced, 1.0, manager.program.upper[forced])
         self.program, self.factor = manager.program, float(manager.compiler.sign)
         self.backend, self.columns = manager.backend.name, manager.compiler.columns(self.select)
@@ -87,9 +85,7 @@ class UsersJudge(Judge):
             return
         wanted = min(self.run.tokens / abs(self.objective), 1e9 / np.abs(self.program.cost).max())
         if (scale := 2.0 ** math.floor(math.log2(wanted))) > 1:  # a power of two, so nothing is rounded
-            self.program = replace(
-                self.program, cost=self.program.cost * scale, offset=self.program.offset * scale
-            )
+            self.program = replace(self.program, cost=self.program.cost * scale, offset=self.program.offset * scale)
             self.objective, self.factor = self.objective * scale, self.factor * scale
             self.manager.session.close()
             self.manager.session = self.manager.backend.open(self.program)
@@ -107,6 +103,7 @@ class UsersJudge(Judge):
             matrix=sparse.vstack([program.matrix, self.lengths], format="csr"),
             row_lower=np.concatenate([program.row_lower, real - self.constants]),
             row_upper=np.concatenate([program.row_upper, real - self.constants]),
+            row_weight=None,
         )
         variables, values = spelt_out(self.model, tokenizer, paths)
         columns = self.manager.compiler.columns(variables)
@@ -120,9 +117,7 @@ class UsersJudge(Judge):
             self.run.tokenizer, self.run.tokens = tokenizer, tokens
         return objective
 
-    def offer_solution(
-        self, manager: CutManager, tokens: list[bytes], solution: Solution, stage: str
-    ) -> bool:
+    def offer_solution(self, manager: CutManager, tokens: list[bytes], solution: Solution, stage: str) -> bool:
         assert solution.values is not None
         claimed = self.lengths @ solution.values[: self.program.columns] + self.constants
         tokenizer, cuts = self.within(self.model, tokens), []
@@ -146,9 +141,7 @@ class UsersJudge(Judge):
             if self.run.rule == "greedy":
                 spans = [(i, k) for i, k in spans if 0 < size[i] <= k - i]
             else:  # only losing a piece can raise the count, and only gaining a token can lower it
-                spans = [
-                    (i, k) for i, k in spans if (size[i] == k - i if too_many else word[i:k] not in chosen)
-                ]
+                spans = [(i, k) for i, k in spans if (size[i] == k - i if too_many else word[i:k] not in chosen)]
             bearing = dict.fromkeys(word[i:k] for i, k in spans)
             changed = sum(1 - self.select[t] if t in chosen else self.select[t] for t in bearing)
             count, tokens = int(real[w]), self.tokens_in[word]
@@ -163,9 +156,7 @@ class UsersJudge(Judge):
             self.bound, self.proof = bound, proof
 
     def close_gap(self, solution: Solution) -> None:
-        if not self.counts_tokens and self.objective - solution.objective <= _SOLVERS_TIE * abs(
-            self.objective
-        ):
+        if not self.counts_tokens and self.objective - solution.objective <= _SOLVERS_TIE * abs(self.objective):
             self.solved = True
 
     def infeasible(self) -> None:
@@ -247,9 +238,7 @@ class UsersJudge(Judge):
             if self.reached:
                 figures["status"] = "optimal" if self.gap == 0 else "gap_reached"
         if self.point is None or run.tokenizer is None:
-            return run.result(
-                **figures | {"status": "infeasible" if self.bound == math.inf else "no_solution"}
-            )
+            return run.result(**figures | {"status": "infeasible" if self.bound == math.inf else "no_solution"})
         for variable, value in zip(self.manager.compiler.variables, self.point.tolist(), strict=False):
             variable.set_value(value, skip_validation=True)
         figures["scope"] = replace(scope, vocab_size=max(scope.vocab_size, run.tokenizer.vocab_size))

@@ -40,9 +40,7 @@ def colored(text: str | bytes, *tokenizers: Any, labels: Sequence[str] | None = 
     if not tokenizers:
         raise InputError("colored takes a text and at least one tokenizer.")
     if (length := len(checked_text(text))) > MAX_CHARACTERS:
-        raise InputError(
-            f"colored takes at most {MAX_CHARACTERS:,} characters, not {length:,}: give an excerpt."
-        )
+        raise InputError(f"colored takes at most {MAX_CHARACTERS:,} characters, not {length:,}: give an excerpt.")
     each = [tokenizer_of(source) for source in tokenizers]
     if labels is None:
         labels = [getattr(source, "formulation", t.rule) for source, t in zip(tokenizers, each, strict=True)]
@@ -57,9 +55,7 @@ def colored(text: str | bytes, *tokenizers: Any, labels: Sequence[str] | None = 
             '<div dir="auto" style="font-family:monospace;line-height:1.7;white-space:pre-wrap;'
             f'overflow-wrap:anywhere;color:#000">{"".join(_spans(tokenizer, ids))}</div></div>'
         )
-    frame = (
-        '<div class="tex2jax_ignore mathjax_ignore" style="display:flex;flex-wrap:wrap;gap:1em 2em">{}</div>'
-    )
+    frame = '<div class="tex2jax_ignore mathjax_ignore" style="display:flex;flex-wrap:wrap;gap:1em 2em">{}</div>'
     return Colored(frame.format("".join(columns)), tuple(headings))
 
 

@@ -51,9 +51,7 @@ def lattice(source: Any, pretoken: str | bytes, ax: "Axes | None" = None) -> "Fi
 
     word = word_bytes(pretoken)
     is_model = hasattr(source, "component_objects")
-    flow, select, fallback = (
-        _of_model(source, word) if is_model else _of_tokenizer(tokenizer_of(source), word)
-    )
+    flow, select, fallback = _of_model(source, word) if is_model else _of_tokenizer(tokenizer_of(source), word)
     few = not is_model and len(select) <= _MOST_LABELS
     levels = _levels([span for span in select if flow[span] >= _VISIBLE or few])
     top = max([1.5, *levels.values()])

@@ -33,9 +33,7 @@ def gap_by_size(table: "pd.DataFrame", ax: "Axes | None" = None) -> "Figure":
             curves.append((f"BPE above the bound{label and f' ({label})'}", "s:", excess))
         for name, style, gaps in curves:
             if np.isfinite(gaps).any():
-                line = ax.plot(
-                    rows["vocab_size"], 100 * gaps, style, color=canvas.color(number), clip_on=False
-                )
+                line = ax.plot(rows["vocab_size"], 100 * gaps, style, color=canvas.color(number), clip_on=False)
                 entries.append((line[0], name))
                 drawn += list(100 * gaps)
     if not entries:

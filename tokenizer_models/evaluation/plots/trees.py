@@ -45,9 +45,7 @@ def split_tree(tokenizer: Any, word: str | bytes, ax: "Axes | None" = None) -> "
             ax.plot([x, sum(ancestors[0]) / 2], [y, y + 1], color=line, linewidth=1)
         label = ax.text(x, y, "", ha="center", va="center", fontsize=10, color=ink, bbox=frame)
         canvas.write(label, legible(data[slice(*node)]))
-    canvas.write(
-        ax.set_title("", fontsize=11), f"{legible(data)}: {len(emitted)} token{'s' * (len(emitted) > 1)}"
-    )
+    canvas.write(ax.set_title("", fontsize=11), f"{legible(data)}: {len(emitted)} token{'s' * (len(emitted) > 1)}")
     ax.set(xlim=(0, len(data)), ylim=(-depth - 0.5, 0.5))
     ax.set_axis_off()
     return figure

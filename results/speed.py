@@ -1,0 +1,87 @@
+"""Time to a proven gap, beside general solvers on the whole model.
+
+Usage: python results/speed.py CORPUS_FOLDER [CASE...]     (writes results/speed.csv)
+
+A baseline that its time limit stops has not reached our bound, so its ratio is a lower limit.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from measure import NICHOL, Row, fresh, run_cases, trained, whole_lp
+
+import tokenizer_models as tm
+
+MIXED, HELDOUT = "mixed-train.counts.json.gz", "mixed-heldout.counts.json.gz"
+
+
+def top(folder: Path, size: int, pretokens: int = 100_000, **options: Any) -> Row:
+    return fresh(trained, folder, MIXED, size, top=pretokens, **options)
+
+
+def against(folder: Path, formulation: str, gap: float, backend: Any, cap: float) -> Row:
+    """Ours, then the baseline for up to `cap` times as long."""
+    row = top(folder, 32_768, formulation=formulation, gap=gap)
+    row |= fresh(whole_lp, folder, MIXED, 32_768, formulation, backend, cap * row["seconds"], top=100_000)
+    return with_ratio(row)
+
+
+def book_bound(folder: Path) -> Row:
+    """The time until the sweep is within 0.01% of the LP's optimum, which HiGHS's simplex supplies."""
+    baseline = fresh(whole_lp, folder, "pg37431.txt", 510, "convextok", "highs", 600, **NICHOL)
+    return with_ratio(fresh(time_to_bound, folder, baseline["baseline_bound"] * (1 - 1e-4)) | baseline)
+
+
+def time_to_bound(folder: Path, bound: float) -> Row:
+    results: list[tm.Result] = []
+    row = trained(folder, "pg37431.txt", 510, rounding="det", keep=results.append, **NICHOL)
+    step = next(step for step in results[0].steps if step.lower_bound >= bound + 1)
+    return {key: row[key] for key in ("corpus", "vocab_size")} | {
+        "lower_bound": step.lower_bound,
+        "seconds": round(step.seconds, 3),
+    }
+
+
+def with_ratio(row: Row) -> Row:
+    return row | {"times_sooner": round(row["baseline_seconds"] / row["seconds"], 1)}
+
+
+def demo(folder: Path, cold: bool) -> Row:
+    """The whole command, from start to exit; cold is with nothing compiled yet."""
+    with TemporaryDirectory() as empty:
+        environment = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "tokenizer_models", "demo"], env=environment, check=True)
+        return {"seconds": round(time.perf_counter() - began, 1)}
+
+
+def jolt_grid(folder: Path, size: int, pretokens: int) -> Row:
+    row = top(folder, size, pretokens, formulation="jolt", gap=0.00004, time_limit=30, heldout=HELDOUT)
+    closed = (row["bpe_tokens"] - row["tokens"]) / (row["bpe_tokens"] - row["lower_bound"])
+    return row | {"bpe_gap_closed_percent": round(100 * closed, 2)}
+
+
+CASES = {
+    "32k": partial(top, size=32_768, gap=0.0002),
+    "32k-against-pdlp": partial(against, formulation="convextok", gap=0.001, backend=tm.Pdlp(threads=2), cap=55),
+    "8k": partial(top, size=8192, gap=0.0012),
+    "book-against-simplex": book_bound,
+    "toast-against-highs": partial(against, formulation="toast", gap=0.00001, backend="highs", cap=35),
+    "jolt": partial(top, size=32_768, formulation="jolt", gap=0.0005),
+    **{
+        f"jolt-{pretokens}k-{size // 1024}k": partial(jolt_grid, size=size, pretokens=1000 * pretokens)
+        for pretokens in (100, 200, 300, 400)
+        for size in (32_768, 65_536)
+    },
+    "demo-cold": partial(demo, cold=True),
+    "demo-warm": partial(demo, cold=False),
+}
+
+if __name__ == "__main__":
+    run_cases(__file__, CASES, __doc__)

@@ -1,0 +1,64 @@
+from itertools import product
+
+import brute
+import numpy as np
+import pyomo.core as pyo
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import solvers
+import tokenizer_models as tm
+from tokenizer_models.cuts import families
+from tokenizer_models.cuts.events import events, implicants, polynomial
+from tokenizer_models.cuts.lifting import Lifting
+from tokenizer_models.training.points import spelt_out
+
+TRIANGLE = {"abc": 1, "bca": 1, "cab": 1}
+
+
+def tangled():
+    """Three-letter words over few letters, whose LPs are often fractional."""
+    words = st.text("abcd", min_size=3, max_size=4)
+    return st.dictionaries(words, st.integers(1, 2), min_size=5, max_size=9).map(lambda more: more | TRIANGLE)
+
+
+@pytest.mark.parametrize(("size", "signed", "expected"), [(2, False, 2), (2, True, 8), (3, False, 9), (3, True, 72)])
+def test_events_agree_with_their_polynomials_and_implicants(size, signed, expected):
+    table = events(size, signed)
+    assert table.of_paths == expected
+    for cells, corner in product(table.cells, range(1 << size)):
+        holds = cells >> corner & 1
+        assert holds == sum(c for part, c in enumerate(polynomial(size, cells)) if part & ~corner == 0)
+        fitting = [all(k in (0, 2 - (corner >> j & 1)) for j, k in enumerate(s)) for s in implicants(size, cells)]
+        assert holds == any(fitting)
+
+
+@settings(max_examples=25)
+@given(tangled(), st.integers(2, 3), st.sampled_from(["convextok", "jolt"]), st.integers(0, 2**32))
+def test_every_cut_holds_at_every_integer_solution(counts, slots, formulation, seed):
+    """The cuts come from a random point, so that every family has much to separate."""
+    problem = brute.tiny_problem(counts, slots, max_token_bytes=2)
+    model, lifting = tm.formulations.FORMULATIONS[formulation](problem), Lifting()
+    random, blocks = np.random.default_rng(seed), []
+    for variable in model.component_data_objects(pyo.Var):
+        variable.set_value(random.uniform(0.3, 0.6), skip_validation=True)
+    for family in families(["pairs", "cycles", "triples"], lifting):
+        blocks.append(family(model))
+    assert lifting.rows
+    for tokenizer in brute.tokenizers(problem, model.rule):
+        for variable, value in zip(*spelt_out(model, tokenizer, model.paths), strict=True):
+            variable.set_value(float(value), skip_validation=True)
+        for tokens, variable in lifting.joint.items():
+            variable.set_value(int(set(tokens) <= set(tokenizer.tokens)))
+        assert min(row.uslack() for row, _ in lifting.rows.values()) >= 0
+
+
+@pytest.mark.parametrize("backend", ["highs", "scip", "pdlp"])
+def test_pairs_and_cycles_close_an_odd_cycle(backend):
+    problem = brute.tiny_problem(TRIANGLE | {"xyz": 1, "yzx": 1, "zxy": 1}, 3, max_token_bytes=2)
+    model = tm.formulations.convextok(problem)
+    with solvers.CutManager(model, backend, families(["pairs", "cycles"])) as manager:
+        bounds = [step.bound for step in manager.rounds()]
+    assert bounds[0] == pytest.approx(12, abs=1e-3)
+    assert bounds[-1] == pytest.approx(brute.optimum(problem, "shortest"), abs=1e-3) == 13

@@ -1,0 +1,64 @@
+"""The keywords of `train` that say how a problem is to be solved, checked before any work is done."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import solvers
+from tokenizer_models.errors import InputError
+from tokenizer_models.files import PathLike
+from tokenizer_models.lattice.problem import whole_number
+from tokenizer_models.search.rounding import check_rounding
+from tokenizer_models.search.workers import all_cores
+from tokenizer_models.training.progress import Progress
+
+RULES = {
+    "convextok": "shortest",
+    "jolt": "greedy",
+    "jolt-escalating": "greedy",
+    "toast": "split-tree",
+    "bpe": "merges",
+}
+METHODS = ("auto", "core", "direct")
+
+
+@dataclass(frozen=True)
+class Plan:
+    formulation: Any
+    backend: Any
+    method: str
+    gap: float
+    time_limit: float | None
+    seed: int
+    rounding: str | None
+    cuts: Any
+    pad: bool
+    resume: PathLike | None
+    checkpoint: PathLike | None
+    threads: int | None
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        if not (self.formulation in RULES if self.named else callable(self.formulation)):
+            known = ", ".join(RULES)
+            raise InputError(f"Unknown formulation {self.formulation!r}: give one of {known}, or a function.")
+        if self.method not in METHODS:
+            raise InputError(f"Unknown method {self.method!r}: give one of {', '.join(METHODS)}.")
+        check_rounding(self.rounding)
+        whole_number("seed", self.seed, least=0)
+        if self.threads is not None:
+            whole_number("threads", self.threads)
+        if self.backend != "highs":
+            solvers.backend(self.backend)
+        if self.cuts is not None:
+            from tokenizer_models.cuts import listed_families
+
+            object.__setattr__(self, "cuts", listed_families(self.cuts))
+
+    @property
+    def named(self) -> bool:
+        """Whether the formulation is one of ours."""
+        return isinstance(self.formulation, str)
+
+    @property
+    def cores(self) -> int:
+        return self.threads or all_cores()
