@@ -62,7 +62,9 @@ def demo(folder: Path, cold: bool) -> Row:
 
 
 def jolt_grid(folder: Path, size: int, pretokens: int) -> Row:
-    row = top(folder, size, pretokens, formulation="jolt", gap=0.00004, time_limit=30, heldout=HELDOUT)
+    row = top(
+        folder, size, pretokens, formulation="jolt", gap=0.00004, time_limit=5 + pretokens // 10_000, heldout=HELDOUT
+    )
     closed = (row["bpe_tokens"] - row["tokens"]) / (row["bpe_tokens"] - row["lower_bound"])
     return row | {"bpe_gap_closed_percent": round(100 * closed, 2)}
 

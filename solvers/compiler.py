@@ -135,7 +135,9 @@ class Compiler:
                 matrix=matrix,
                 row_lower=row_lower,
                 row_upper=row_upper,
-                row_weight=list(map(self._weight_of.get, map(id, constraints), repeat(1.0))),
+                row_weight=np.array([self._weight_of.get(id(row), 1.0) for row in constraints])
+                if self._weight_of
+                else None,
             )
         except BaseException:
             while len(self.variables) > first:

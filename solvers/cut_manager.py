@@ -15,7 +15,7 @@ from pyomo.common.modeling import unique_component_name
 from solvers import backends
 from solvers.branching import branch_and_bound
 from solvers.compiler import Compiler
-from solvers.cut_pool import CutPool, only_rows
+from solvers.cut_pool import CutPool
 from solvers.errors import BackendError
 from solvers.garbage import paused_gc
 from solvers.program import Program
@@ -217,7 +217,7 @@ class CutManager:
         self._forget(first + np.flatnonzero(~new))
         added = int(new.sum())
         if added or extension.columns:
-            self.session.add(only_rows(extension, new))
+            self.session.add(extension.only_rows(new))
         if self._duals is not None:
             self._duals = np.append(self._duals, np.zeros(added))
         return added

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from solvers.program import ROW_VECTORS, Extension, Program, widened
+from solvers.program import Extension, Program, widened
 
 SLACK = 1e-5  # a row this far inside its sides is slack, and this far outside is violated
 ZERO_DUAL = 1e-7
@@ -33,11 +33,6 @@ def _mix(words: np.ndarray) -> np.ndarray:
     words = (words ^ (words >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> 27)) * np.uint64(0x94D049BB133111EB)
     return words ^ (words >> 31)
-
-
-def only_rows(extension: Extension, keep: np.ndarray) -> Extension:
-    rows = {name: getattr(extension, name)[keep] for name in ("matrix", *ROW_VECTORS)}
-    return Extension(**{**vars(extension), **rows})
 
 
 class CutPool:

@@ -56,10 +56,10 @@ def _run(p: Program, x: np.ndarray, y: np.ndarray, options: "Halpern", halted: S
     Columns that are unlikely to move get small steps, which leaves larger ones for their rows.
     """
     matrix, size = p.matrix.tocsc(), abs(p.matrix)
-    weight, resting = np.maximum(size.T @ p.row_weight, 1e-9), (x == 0) & (p.lower == 0)
+    weight, resting = np.maximum(size.T @ p.weights, 1e-9), (x == 0) & (p.lower == 0)
     likely = np.maximum(1 / (1 + resting * np.maximum(p.cost - matrix.T @ y, 0) / weight / _UNLIKELY), _LEAST_SHARE)
     steps = likely / weight
-    rows = _side(p.row_weight / np.maximum(size @ likely, 1e-9), p.row_lower, p.row_upper, y)
+    rows = _side(p.weights / np.maximum(size @ likely, 1e-9), p.row_lower, p.row_upper, y)
     order, count = (
         np.argsort(np.diff(matrix.indptr), kind="stable"),
         1 + (p.nonzeros > _NONZEROS_WORTH_TWO_PARTS),

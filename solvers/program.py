@@ -1,15 +1,13 @@
 """A linear or mixed-integer program as frozen arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from solvers.errors import BackendError
-
-ROW_VECTORS = ("row_lower", "row_upper", "row_weight")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -21,17 +19,15 @@ class _Arrays:
     matrix: sparse.csr_array
     row_lower: np.ndarray
     row_upper: np.ndarray
-    row_weight: Any = None  # a hint at the size of each row's dual; 1 unless given
+    row_weight: np.ndarray | None = None  # a hint at the size of each row's dual
 
     def __post_init__(self) -> None:
-        if self.row_weight is None:
-            object.__setattr__(self, "row_weight", np.ones(np.shape(self.matrix)[0]))
         matrix = sparse.csr_array(self.matrix, dtype=np.float64)
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         object.__setattr__(self, "matrix", matrix)
-        for name in ("cost", "lower", "upper", "integer", *ROW_VECTORS):
+        for name in ("cost", "lower", "upper", "integer", "row_lower", "row_upper"):
             array = np.array(getattr(self, name), dtype=bool if name == "integer" else np.float64)
             size = matrix.shape[0] if name.startswith("row") else len(self.cost)
             if array.shape != (size,) or np.isnan(array).any():
@@ -52,6 +48,15 @@ class _Arrays:
     @property
     def nonzeros(self) -> int:
         return int(self.matrix.nnz)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(self.rows) if self.row_weight is None else self.row_weight
+
+    def only_rows(self, keep: np.ndarray) -> Self:
+        """The same columns with the rows that `keep` lists or marks."""
+        rows = {name: getattr(self, name) for name in ("matrix", "row_lower", "row_upper", "row_weight")}
+        return replace(self, **{name: array[keep] for name, array in rows.items() if array is not None})
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.rows} rows, {self.columns} columns, {self.nonzeros} nonzeros)"
@@ -80,15 +85,16 @@ class Program(_Arrays):
             raise BackendError(f"the new rows must span all {width} columns, old and new")
         vectors = {
             name: np.concatenate([getattr(self, name), getattr(extension, name)])
-            for name in ("cost", "lower", "upper", "integer", *ROW_VECTORS)
+            for name in ("cost", "lower", "upper", "integer", "row_lower", "row_upper")
         }
+        if self.row_weight is not None or extension.row_weight is not None:
+            vectors["row_weight"] = np.concatenate([self.weights, extension.weights])
         matrix = sparse.vstack([widened(self.matrix, width), extension.matrix], format="csr")
         return Program(matrix=matrix, offset=self.offset, **vectors)
 
     def without_rows(self, rows: ArrayLike) -> "Program":
         """The remaining rows keep their order."""
-        keep = np.delete(np.arange(self.rows), checked_indices(rows, self.rows))
-        return replace(self, **{name: getattr(self, name)[keep] for name in ("matrix", *ROW_VECTORS)})
+        return self.only_rows(np.delete(np.arange(self.rows), checked_indices(rows, self.rows)))
 
     def with_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> "Program":
         columns = checked_indices(columns, self.columns)

@@ -122,7 +122,7 @@ def train(
 
 
 def demo(
-    vocab_size: VocabSize = 1024,
+    vocab_size: VocabSize = 2048,
     out: Annotated[Path | None, option("DIR", "Also save the result here.")] = None,
     progress: Progress = None,
     as_json: AsJson = False,

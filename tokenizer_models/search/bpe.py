@@ -148,7 +148,7 @@ def _add_pairs(state: _State, touched: int) -> None:
         right = cells[at + lengths[left]].token
         if right == _NONE or lengths[left] + lengths[right] > state.max_length:
             continue
-        if used.merges == 0:
+        if used.merges == 0:  # noqa: SIM108
             key = 256 * left + right
         else:  # the higher id is the new token's
             key = 256 * 256 + (2 * left if left < right else 2 * right + 1)
