@@ -7,8 +7,6 @@ import gzip
 import time
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 from measure import Row, fresh, read, run_cases, trained, warm_up
 
@@ -45,15 +43,6 @@ def from_text(folder: Path) -> Row:
     return row | {"times_huggingface": round(ours / seconds, 2)}
 
 
-def tenth(folder: Path, **options: Any) -> Row:
-    """Every tenth pretoken, with a tenth of the slots, so that words are as long and a slot as dear."""
-    corpus = read(folder, MIXED)
-    sample = tm.Corpus.from_counts(dict(zip(corpus.pretokens[::10], corpus.counts[::10].tolist(), strict=True)))
-    with TemporaryDirectory() as draft:
-        sample.save(Path(draft, "tenth.counts.json"))
-        return fresh(trained, Path(draft), "tenth.counts.json", 256 + 3251, **options)
-
-
 CASES = {
     "32k-default": partial(whole, size=32_768, gap=0.001),
     "32k-close": partial(whole, size=32_768, gap=0.00035),
@@ -61,7 +50,7 @@ CASES = {
     "16k": partial(whole, size=16_384, gap=0.001),
     "64k": partial(whole, size=65_536, gap=0.0002),
     "128k": partial(whole, size=131_072, gap=0.0001),
-    "tenth": partial(tenth, gap=0.001),
+    "tenth": partial(fresh, trained, name=MIXED, size=32_768, top=63_311),
     "text-against-huggingface": partial(fresh, from_text),
     "chinese": partial(fresh, trained, name="zh_pg27166.txt", size=4096, gap=0.0008),
 }

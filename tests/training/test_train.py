@@ -235,3 +235,35 @@ def test_known_optima_of_toast(book, size, optimum):
     corpus = tm.Corpus.from_files(CORPORA / f"{book}.txt", pattern="nanochat")
     result = tm.train(corpus, size, formulation="toast", min_ngram_count=1, gap=0)
     assert (result.status, result.tokens) == ("optimal", optimum)
+
+
+def test_a_run_cut_short_between_separating_and_solving(prose, monkeypatch):
+    separate = tm.CutManager._separate
+
+    def then_interrupt(*arguments):
+        found = separate(*arguments)
+        signal.raise_signal(signal.SIGINT)
+        return found
+
+    monkeypatch.setattr(tm.CutManager, "_separate", then_interrupt)
+    result = tm.train(prose, 400, formulation="jolt", gap=0, backend="pdlp")
+    assert result.status == "interrupted"
+    assert tm.verify(result, prose)
+
+
+def test_a_gap_that_the_lp_misses_by_a_rounding_error():
+    corpus = TRIANGLES + tm.Corpus.from_counts({"q": 88})  # 101 tokens, and the LP gives 100
+    result = tm.train(corpus, 259, max_token_bytes=2, gap=0.01)
+    assert result.tokens == 101
+    assert result.gap <= 0.01
+
+
+def test_extending_a_padded_tokenizer_keeps_within_the_size():
+    corpus = words("abc", "abd", "xyz")
+    padded = tm.train(corpus, 257).tokenizer.padded(1024)
+    assert tm.train(corpus, 258, extend=padded).tokenizer.vocab_size == 258
+
+
+def test_resuming_is_refused_where_it_would_be_ignored(tmp_path):
+    with pytest.raises(tm.InputError, match="resume needs"):
+        tm.train(words("ab"), 257, method="direct", resume=tmp_path)

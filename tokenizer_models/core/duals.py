@@ -160,9 +160,13 @@ class Duals:
         return -(-self.total // self.setting.scale)
 
     @property
+    def feasible(self) -> bool:
+        return bool((self.fixed > 0).sum() <= self.setting.slots)
+
+    @property
     def value(self) -> float:
         """The bound before rounding up."""
-        return self.total / self.setting.scale
+        return self.total / self.setting.scale if self.feasible else np.inf
 
     def gathered(self, repeated: np.ndarray) -> "Duals":
         """With the charges of these edges, whose tokens repeat, moved to lone terms. The bound does not fall."""

@@ -48,10 +48,12 @@ class CoreSolver:
 
     def read(self, solution: Solution) -> Node:
         """The node that a solution of the core gives, on the whole lattice."""
-        m, node, compiler, values = self.model, self.node, self.manager.compiler, solution.values
-        if values is None or solution.duals is None:
+        m, node, compiler, program = self.model, self.node, self.manager.compiler, self.manager.program
+        if solution.values is None or solution.duals is None:
             return node
-        duals, idle = self._duals(values, solution.duals)
+        # A run that is cut short while separating has added cuts that no solve has seen.
+        values = np.pad(solution.values, (0, program.columns - len(solution.values)))
+        duals, idle = self._duals(values, np.pad(solution.duals, (0, program.rows - len(solution.duals))))
         x, z = self.core.kept.astype(float), values[compiler.columns(m.take)]
         x[self.core.tokens] = values[compiler.columns(m.select)]
         pull = strain(node.duals, self.core.columns, z, x)

@@ -25,12 +25,15 @@ __all__ = ["FAMILIES", "ConflictCycles", "Hulls", "families"]
 
 
 def listed_families(cuts: Cuts) -> list[str | Family]:
-    """`cuts` as a list, or an error if one of them is neither a known name nor a function."""
+    """`cuts` as a list, or an error if one of them is neither a known name nor a function.
+
+    `triples` builds on `pairs`, so it brings that with it.
+    """
     listed = [cuts] if isinstance(cuts, str) or callable(cuts) else list(cuts or ())
     for cut in listed:
         if not (cut in FAMILIES if isinstance(cut, str) else callable(cut)):
             raise InputError(f"Unknown cut family {cut!r}: give one of {', '.join(FAMILIES)}, or a function.")
-    return listed
+    return ["pairs", *listed] if "triples" in listed and "pairs" not in listed else listed
 
 
 def families(cuts: Cuts, lifting: Lifting | None = None) -> list[Family]:

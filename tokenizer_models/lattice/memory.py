@@ -9,12 +9,17 @@ from tokenizer_models.errors import InputError
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def available_memory() -> int:
-    """Bytes that this process can still take, within its container's limit if it has one."""
-    available = psutil.virtual_memory().available
+def memory_limit() -> int:
+    """The machine's memory, or its container's if that is less."""
+    total = psutil.virtual_memory().total
     if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        return min(available, int(limit) - psutil.Process().memory_info().rss)
-    return available
+        return min(total, int(limit))
+    return total
+
+
+def available_memory() -> int:
+    """Bytes that this process can still take."""
+    return min(psutil.virtual_memory().available, memory_limit() - psutil.Process().memory_info().rss)
 
 
 def require_memory(needed: int, what: str, way_out: str = "") -> None:

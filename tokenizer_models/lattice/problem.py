@@ -102,7 +102,8 @@ class Problem:
         if self.extend is None:
             return Tokenizer(learnt, rule, self.corpus.pattern, self.specials, ngrams=ngrams)
         inherited = set(self.extend.tokens)
-        return self.extend.with_rule(rule, ngrams=ngrams).extended([t for t in learnt if t not in inherited])
+        extended = self.extend.with_rule(rule, ngrams=ngrams).extended([t for t in learnt if t not in inherited])
+        return extended.padded(self.vocab_size) if extended.vocab_size > self.vocab_size else extended
 
     def summary(self) -> dict[str, str]:
         """What defines the problem, as labelled lines."""

@@ -61,6 +61,7 @@ class Checkpoints:
         tokens = [text[start:end] for start, end in pairwise(starts)]
         run.certify(certificate_from_bytes(arrays["certificate"].tobytes(), name))
         run.offer_tokens(tokens, "resume")
+        run.searched = run.problem.lattice_for(run.rule).select(tokens)
 
     def _scope(self) -> np.ndarray:
         return np.frombuffer(hashlib.sha256(repr(self._run.scope()).encode()).digest(), np.uint8)

@@ -47,6 +47,8 @@ class Plan:
         whole_number("seed", self.seed, least=0)
         if self.threads is not None:
             whole_number("threads", self.threads)
+        if self.resume is not None and (self.rounding or not self.sweeps):
+            raise InputError("resume needs convextok, jolt or toast, without a rounding or the method direct.")
         if self.backend != "highs":
             solvers.backend(self.backend)
         if self.cuts is not None:
@@ -58,6 +60,12 @@ class Plan:
     def named(self) -> bool:
         """Whether the formulation is one of ours."""
         return isinstance(self.formulation, str)
+
+    @property
+    def sweeps(self) -> bool:
+        """Whether the run starts with the sweep, rather than handing the whole model to the backend."""
+        whole = self.method == "direct" or bool(self.rounding and self.cuts)
+        return self.formulation in ("convextok", "jolt", "toast") and not whole
 
     @property
     def cores(self) -> int:

@@ -6,6 +6,7 @@ on the clock.
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tokenizer_models.core.duals import Duals, Setting
 from tokenizer_models.core.node import Node
 from tokenizer_models.core.solver import CoreSolver
 from tokenizer_models.cuts import LIFTED
-from tokenizer_models.lattice.memory import available_memory
+from tokenizer_models.lattice.memory import memory_limit
 from tokenizer_models.proof.certificate import Certificate, Leaf
 from tokenizer_models.search.rounding import best_tokens
 from tokenizer_models.training.checkpoint import Checkpoints
@@ -66,12 +67,14 @@ class Prover:
     @property
     def target(self) -> float:
         """A bound above this proves the asked gap."""
-        return math.ceil((self.run.tokens or 0) / (1 + self.run.asked_gap)) - 1
+        tokens, gap = self.run.tokens or 0, self.run.asked_gap
+        near = max(1, math.floor(tokens / (1 + gap)))
+        return next(bound for bound in count(near) if tokens / bound - 1 <= gap) - 1
 
     def prove(self, checkpoints: Checkpoints) -> None:
         """Work on the lowest leaf until the run is over, or no way forward is left."""
         run = self.run
-        if _BYTES_PER_EDGE * len(self.setting.pretoken) > available_memory():
+        if _BYTES_PER_EDGE * len(self.setting.pretoken) > memory_limit() // 2:
             run.notes.append("Cuts would not fit in memory; top (--top) or min_count (--min-count) makes room.")
             return
         while not run.over:
@@ -115,7 +118,7 @@ class Prover:
     def _is_for_the_backend(self, solution: solvers.Solution) -> bool:
         """A backend that the user chose solves the root LP that could end a proof. The default would only slow it."""
         chosen = self.warm is not self.backend and self.plan.backend != "highs"
-        return chosen and solution.bound > self.target and len(self.branches) == 1
+        return chosen and solution.bound > self.target and len(self.branches) == 1 and not self.run.cut_short()
 
     def _finish(self, solver: CoreSolver, near: solvers.Solution) -> solvers.Solution:
         with self.backend.open(solver.manager.program) as session:
@@ -154,7 +157,7 @@ class Prover:
         self.branches.remove(branch)
         for selected in (True, False):
             child = node.deciding(int(score.argmax()), selected)
-            value = branch.value if (child.duals.fixed > 0).sum() <= self.setting.slots else math.inf
+            value = branch.value if child.duals.feasible else math.inf
             leaf = replace(branch.leaf, decisions=child.duals.decisions)
             self.branches.append(Branch(leaf, value, child, branch.with_triples))
         self.run.log("branch")

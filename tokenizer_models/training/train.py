@@ -90,10 +90,10 @@ def _train(run: Run, plan: Plan, sweeps: list[Sweep]) -> Result:
     """`sweeps` holds the sweep of the size before, once there is one."""
     if plan.formulation == "bpe":
         return train_bpe(run)
-    if plan.method == "direct" or plan.formulation not in ("convextok", "jolt", "toast"):
+    if not plan.sweeps:
         return _solve_whole(run, plan)
     checkpoints = Checkpoints(run, plan.checkpoint or plan.resume)
-    if plan.resume is not None and not plan.rounding:
+    if plan.resume is not None:
         checkpoints.restore(plan.resume)
     resumes_cuts = run.certificate and any(leaf.terms or leaf.decisions for leaf in run.certificate.leaves)
     tokens, price = start_from_bpe(run)
