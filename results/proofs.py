@@ -33,8 +33,8 @@ def prove(case: str, book: str, size: int, folder: Path, **options: Any) -> Row:
 
 INSTANCES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "pg37431-510": ("pg37431", 510, NICHOL),
-    "pg37431-510-on-scip": ("pg37431", 510, NICHOL | {"backend": "scip", "time_limit": 300}),
-    "pg37431-510-on-pdlp": ("pg37431", 510, NICHOL | {"backend": "pdlp", "time_limit": 300}),
+    "pg37431-510-on-scip": ("pg37431", 510, NICHOL | {"backend": "scip", "time_limit": 180}),
+    "pg37431-510-on-pdlp": ("pg37431", 510, NICHOL | {"backend": "pdlp", "time_limit": 180}),
     "pg37431-510-unfiltered": ("pg37431", 510, {"pattern": "nanochat"}),
     "pg1342-510": ("pg1342", 510, NICHOL | {"time_limit": 300}),
     "pg11-512": ("pg11", 512, {"time_limit": 300}),

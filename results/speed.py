@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,11 +26,20 @@ def top(folder: Path, size: int, pretokens: int = 100_000, **options: Any) -> Ro
     return fresh(trained, folder, MIXED, size, top=pretokens, **options)
 
 
-def against(folder: Path, formulation: str, gap: float, backend: Any, cap: float) -> Row:
-    """Ours, then the baseline for up to `cap` times as long."""
+def against(folder: Path, formulation: str, gap: float, baseline: Callable[[float], Any], cap: float) -> Row:
+    """Ours, then the baseline for up to `cap` times as long by its own clock, so that it hands back its last point."""
     row = top(folder, 32_768, formulation=formulation, gap=gap)
-    row |= fresh(whole_lp, folder, MIXED, 32_768, formulation, backend, cap * row["seconds"], top=100_000)
-    return with_ratio(row)
+    limit = cap * row["seconds"]
+    row |= fresh(whole_lp, folder, MIXED, 32_768, formulation, baseline(limit), 2 * limit, top=100_000)
+    return with_ratio(row | {"baseline_seconds": round(min(limit, row["baseline_seconds"]), 1)})
+
+
+def pdlp(limit: float) -> Any:
+    return tm.Pdlp({"termination_criteria.time_sec_limit": limit}, threads=2)
+
+
+def highs(limit: float) -> Any:
+    return tm.Highs({"time_limit": limit}, threads=2)
 
 
 def book_bound(folder: Path) -> Row:
@@ -71,10 +81,10 @@ def jolt_grid(folder: Path, size: int, pretokens: int) -> Row:
 
 CASES = {
     "32k": partial(top, size=32_768, gap=0.0002),
-    "32k-against-pdlp": partial(against, formulation="convextok", gap=0.001, backend=tm.Pdlp(threads=2), cap=55),
+    "32k-against-pdlp": partial(against, formulation="convextok", gap=0.001, baseline=pdlp, cap=55),
     "8k": partial(top, size=8192, gap=0.0012),
     "book-against-simplex": book_bound,
-    "toast-against-highs": partial(against, formulation="toast", gap=0.00001, backend="highs", cap=35),
+    "toast-against-highs": partial(against, formulation="toast", gap=0.00001, baseline=highs, cap=35),
     "jolt": partial(top, size=32_768, formulation="jolt", gap=0.0005),
     **{
         f"jolt-{pretokens}k-{size // 1024}k": partial(jolt_grid, size=size, pretokens=1000 * pretokens)

@@ -1,6 +1,7 @@
 """PDLP, the first-order LP solver of OR-Tools, through MathOpt, which lets it be interrupted."""
 
 import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -83,17 +84,19 @@ class PdlpEngine(Engine):
         from ortools.math_opt.core.python import solver
         from ortools.util.python.solve_interrupter import SolveInterrupter
 
-        p, starts = self.program, model_parameters_pb2.ModelSolveParametersProto()
+        began, p, starts = time.monotonic(), self.program, model_parameters_pb2.ModelSolveParametersProto()
         if request.start is not None or request.start_duals is not None:
             hint = starts.solution_hints.add()
             _fill(hint.variable_values, np.zeros(p.columns) if request.start is None else request.start)
             _fill(hint.dual_values, np.zeros(p.rows) if request.start_duals is None else request.start_duals)
-        self.interrupter = SolveInterrupter()
+        self.interrupter, model = SolveInterrupter(), self._model()
+        # PDLP's clock starts once it has read the model, which takes about as long as writing it did.
+        time_limit = max(0.0, request.time_limit - 2 * (time.monotonic() - began))
         result = solver.solve(
-            self._model(),
+            model,
             parameters_pb2.SOLVER_TYPE_PDLP,
             parameters_pb2.SolverInitializerProto(),
-            self._parameters(request.tolerance or TOLERANCE, request.time_limit),
+            self._parameters(request.tolerance or TOLERANCE, time_limit),
             starts,
             None,
             callback_pb2.CallbackRegistrationProto(),

@@ -5,7 +5,9 @@ on the clock.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -25,7 +27,7 @@ from tokenizer_models.training.sweeping import Course, search
 
 _ROUNDS_PER_CORE = 4
 _STEPS_PER_ROUND = 500
-_BYTES_PER_EDGE = 5000  # of the lattice, in a core with its cuts
+_BYTES_PER_EDGE = 13_000  # of the lattice, in a core with its cuts
 _ROWS_OF_GRACE = 100_000  # so much work is cheap enough not to ask whether it pays
 
 
@@ -74,7 +76,7 @@ class Prover:
     def prove(self, checkpoints: Checkpoints) -> None:
         """Work on the lowest leaf until the run is over, or no way forward is left."""
         run = self.run
-        if _BYTES_PER_EDGE * len(self.setting.pretoken) > memory_limit() // 2:
+        if _BYTES_PER_EDGE * len(self.setting.pretoken) > memory_limit():
             run.notes.append("Cuts would not fit in memory; top (--top) or min_count (--min-count) makes room.")
             return
         while not run.over:
@@ -95,30 +97,36 @@ class Prover:
     def _tighten(self, branch: Branch) -> None:
         """One core: some rounds of cuts, and then the pricing that makes its bound count."""
         run, self.cores = self.run, self.cores + 1
-        node = branch.node if branch.values else self._priced(branch, branch.node, None)
+        node = branch.node if branch.values else self._priced(branch, lambda: branch.node, None) or branch.node
         cuts = [name for name in self.cuts if branch.with_triples or name != "triples"]
         solver = run.build(lambda: CoreSolver(node, self.warm, cuts, run.cut_short), lambda late: late.manager.close())
         if solver is None:
             return
-        with solver.manager as manager:
-            for step in solver.rounds(_ROUNDS_PER_CORE, 0.05 / branch.value):
-                run.solved(manager.program, step.solve_seconds)
-                run.log("cuts" if step.number else "core", self.warm.name, step.rows, sum(step.cuts.values()))
-                if step.solution.bound > self.target + 0.2:
-                    break
-            nodes = []
-            if self._is_for_the_backend(step.solution):
-                nodes.append(self._priced(branch, solver.read(self._finish(solver, step.solution)), self.backend.name))
-            if not (nodes and run.over):
-                nodes.append(self._priced(branch, solver.read(step.solution), self.warm.name))
-        self.rows += step.rows
-        branch.node = max(nodes, key=lambda each: each.duals.total)
+        rounds, solution = solver.rounds(_ROUNDS_PER_CORE, 0.05 / branch.value), None
+        while step := run.unless_overdue(lambda: next(rounds, None), lambda _: solver.manager.close()):
+            solution, rows = step.solution, step.rows
+            run.solved(solver.manager.program, step.solve_seconds)
+            run.log("cuts" if step.number else "core", self.warm.name, rows, sum(step.cuts.values()))
+            if solution.bound > self.target + 0.2:
+                break
+        if solution is None or run.overdue:
+            return
+        solutions = [(self.backend.name, self._finish(solver, solution))] if self._is_for_the_backend() else []
+        nodes: list[Node] = []
+        for name, each in [*solutions, (self.warm.name, solution)]:
+            needed = not nodes or branch.value <= self.target
+            if needed and (priced := self._priced(branch, partial(solver.read, each), name)):
+                nodes.append(priced)
+        if not run.overdue:
+            solver.manager.close()
+        branch.node = max(nodes, key=lambda each: each.duals.total, default=node)
         branch.values.append(branch.value)
+        self.rows += rows
 
-    def _is_for_the_backend(self, solution: solvers.Solution) -> bool:
-        """A backend that the user chose solves the root LP that could end a proof. The default would only slow it."""
+    def _is_for_the_backend(self) -> bool:
+        """A backend that the user chose solves the last LP of each core at the root. The default would only slow it."""
         chosen = self.warm is not self.backend and self.plan.backend != "highs"
-        return chosen and solution.bound > self.target and len(self.branches) == 1 and not self.run.cut_short()
+        return chosen and len(self.branches) == 1 and not self.run.cut_short()
 
     def _finish(self, solver: CoreSolver, near: solvers.Solution) -> solvers.Solution:
         with self.backend.open(solver.manager.program) as session:
@@ -127,9 +135,12 @@ class Prover:
         self.run.solved(session.program, solution.seconds)
         return solution
 
-    def _priced(self, branch: Branch, node: Node, backend: str | None) -> Node:
-        """Probe, and keep the exact bound on the whole lattice if it is the branch's best."""
-        run, node = self.run, node.probed(self.run.cut_short)
+    def _priced(self, branch: Branch, read: Callable[[], Node], backend: str | None) -> Node | None:
+        """Probe a node, and keep its exact bound on the whole lattice if that is the branch's best."""
+        run = self.run
+        node = run.unless_overdue(lambda: read().probed(run.cut_short))
+        if node is None:
+            return None
         if node.duals.value > branch.value:
             branch.leaf, branch.value = node.duals.leaf, node.duals.value
         bound = math.ceil(min(each.value for each in self.branches))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from solvers import Program
 
 Built = TypeVar("Built")
+_SECONDS_OF_GRACE = 2.0
 
 
 def _is_number(value: object) -> bool:
@@ -60,6 +61,7 @@ class Run:
         self.interrupted = False
         self._started = time.monotonic()
         self._time_limit = math.inf if time_limit is None else time_limit
+        self._time_up: float = self._time_limit
         self._progress = progress
 
     def __enter__(self) -> Self:
@@ -77,7 +79,7 @@ class Run:
     def _interrupt(self, *_: object) -> None:
         if self.interrupted:
             raise KeyboardInterrupt
-        self.interrupted = True
+        self.interrupted, self._time_up = True, min(self._time_up, self.seconds)
 
     @property
     def seconds(self) -> float:
@@ -90,6 +92,11 @@ class Run:
     def cut_short(self) -> bool:
         """Whether the time is up or the user has interrupted."""
         return self.interrupted or self.seconds >= self._time_limit
+
+    @property
+    def overdue(self) -> bool:
+        """Whether the run was cut short so long ago that work in hand must be dropped."""
+        return self.seconds >= self._time_up + _SECONDS_OF_GRACE
 
     @property
     def lower_bound(self) -> int | None:
@@ -149,25 +156,30 @@ class Run:
             self.certificate = certificate
         self.raise_bound(certificate.bound, "certificate")
 
-    def build(self, make: Callable[[], Built], discard: Callable[[Built], object]) -> Built | None:
-        """What `make` returns, or None as soon as the run is cut short: it works in a thread that can be left."""
-        began, built = self.seconds, Future[Built]()
+    def unless_overdue(self, make: Callable[[], Built], discard: Callable[[Built], object] = id) -> Built | None:
+        """What `make` returns, or None once the run is overdue: it works in a thread that can be left behind."""
+        made = Future[Built]()
 
         def work() -> None:
             try:
-                built.set_result(make())
+                made.set_result(make())
             except BaseException as error:
-                built.set_exception(error)
+                made.set_exception(error)
 
-        if self.cut_short():
+        if self.overdue:
             return None
         threading.Thread(target=work, daemon=True).start()
-        while not wait([built], timeout=0.1).done:
-            if self.cut_short():
-                built.add_done_callback(lambda late: late.exception() or discard(late.result()))
+        while not wait([made], timeout=0.1).done:
+            if self.overdue:
+                made.add_done_callback(lambda late: late.exception() or discard(late.result()))
                 return None
+        return made.result()
+
+    def build(self, make: Callable[[], Built], discard: Callable[[Built], object]) -> Built | None:
+        """Time the building of a model, which is not begun if the run has been cut short."""
+        began, built = self.seconds, None if self.cut_short() else self.unless_overdue(make, discard)
         self.spend("build_seconds", self.seconds - began)
-        return built.result()
+        return built
 
     def spend(self, name: str, seconds: float) -> None:
         self.model_size[name] = self.model_size.get(name, 0.0) + seconds

@@ -71,7 +71,9 @@ def sweep_and_search(course: Course, seed: int, save: Callable[[], None]) -> Non
         rounded = round_vocabulary("det", sweep.lattice, run.problem.slots, last.x)
         if run.searched is None:
             run.offer_tokens(sweep.lattice.spell(np.flatnonzero(rounded)), "rounding")
-        if run.over or (run.searched is None and course.rise > max(1.5 * allowed, 0.1 * run.excess)):
+        # Rounding can stand in for search while the bound is far off, except under the greedy rule.
+        early = run.searched is None and not sweep.greedy and course.rise > max(1.5 * allowed, 0.1 * run.excess)
+        if run.over or early:
             continue
         search(run, rounded, course.doubtful(), last.price, last.iterations // 8, seed, sweep.threads)
         save()

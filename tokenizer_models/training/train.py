@@ -18,7 +18,7 @@ from tokenizer_models.training.run import Run
 from tokenizer_models.training.start import one_token_each, start_from_bpe, train_bpe
 from tokenizer_models.training.sweeping import Course, sweep_and_round, sweep_and_search
 
-_MOST_EDGES_FOR_CUTS = 700_000  # past this, a run with a gap above zero ends where the sweep does
+_MOST_EDGES_FOR_CUTS = 300_000  # past this, a run with a gap above zero ends where the sweep does
 
 
 def train(
