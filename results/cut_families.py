@@ -14,7 +14,7 @@ from measure import HERE, NICHOL, read
 
 import tokenizer_models as tm
 
-TOP, VOCAB_SIZE, SECONDS = 800, 510, 20
+TOP, VOCAB_SIZE, SECONDS = 2000, 510, 15
 FAMILIES = [["conflict-cycles"], ["hulls"], ["conflict-cycles", "hulls"], ["pairs"], ["pairs", "cycles"]]
 
 

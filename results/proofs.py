@@ -40,10 +40,8 @@ INSTANCES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "pg11-512": ("pg11", 512, {"time_limit": 300}),
     "fi_pg7000-512": ("fi_pg7000", 512, {"time_limit": 300}),
     "pg37431-510-jolt-default-gap": ("pg37431", 510, NICHOL | {"formulation": "jolt", "gap": 0.001}),
-    "pg37431-510-jolt": ("pg37431", 510, NICHOL | {"formulation": "jolt", "time_limit": 1200}),
-    "pg37431-1022": ("pg37431", 1022, NICHOL | {"time_limit": 3600}),
-    "pg1342-1022": ("pg1342", 1022, NICHOL | {"time_limit": 1200}),
-    "pg1342-4094": ("pg1342", 4094, NICHOL | {"time_limit": 1200}),
+    "pg37431-510-jolt": ("pg37431", 510, NICHOL | {"formulation": "jolt", "time_limit": 150}),
+    "pg37431-1022": ("pg37431", 1022, NICHOL | {"time_limit": 240}),
 }
 
 if __name__ == "__main__":
