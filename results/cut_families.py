@@ -41,19 +41,23 @@ def main(folder: Path) -> None:
                 )
     table = pd.DataFrame(rows, columns=["families", "round", "seconds", "cut_rows", "bound"])
     table.assign(optimum=optimum.tokens).to_csv(HERE / "cut_families.csv", index=False)
+    print(table.groupby("families", sort=False).last(), optimum)
 
+
+def draw() -> None:
+    table = pd.read_csv(HERE / "cut_families.csv")
     figure = Figure(figsize=(10, 4), layout="constrained")
     for axes, column in zip(figure.subplots(1, 2, sharey=True), ("seconds", "cut_rows"), strict=True):
-        axes.axhline(optimum.tokens, color="black", linestyle=":", label="proved optimum")
+        axes.axhline(table.optimum[0], color="black", linestyle=":", label="proved optimum")
         for name, steps in table.groupby("families", sort=False):
             axes.plot(steps[column], steps.bound, marker=".", label=name)
         axes.set(xlabel=column.replace("_", " "), ylabel="lower bound")
-    axes.legend()
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     figure.savefig(HERE / "cut_families.png", dpi=130)
-    print(table.groupby("families", sort=False).last(), optimum)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     main(Path(sys.argv[1]))
+    draw()

@@ -39,7 +39,7 @@ def pdlp(limit: float) -> Any:
 
 
 def highs(limit: float) -> Any:
-    return tm.Highs({"time_limit": limit}, threads=2)
+    return tm.Highs({"time_limit": limit})
 
 
 def book_bound(folder: Path) -> Row:
