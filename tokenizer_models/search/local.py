@@ -36,7 +36,6 @@ class Neighbourhood:
         self._slots = slots - int((role == ON).sum())
         self._pieces = fragment(lattice.edges, role, greedy, threads)
         self._best = self._settled(selected[self._movable])
-        self.work = len(lattice.edges.token)
 
     @property
     def best(self) -> np.ndarray:
@@ -48,7 +47,7 @@ class Neighbourhood:
         """Run the chains from the best vocabulary, and keep what is better in each."""
         temperatures = max(price, 1.0) * np.geomspace(_HOT, _COLD, passes)
 
-        def run(number: int) -> tuple[Chain, int]:
+        def run(number: int) -> Chain:
             chain = new_chain(self._pieces, self._best.selected[:-1])
             seeds = np.random.default_rng([*seed, number])
             done, work, charged = 0, 0, float(price)
@@ -58,10 +57,9 @@ class Neighbourhood:
                 charged, more = anneal(self._pieces, chain, excess, charged, some, seeds.integers(2**31))
                 done, work = done + len(some), work + more
             settle(self._pieces, chain, self._slots)
-            return chain, work
+            return chain
 
-        for chain, work in in_threads(run, range(_CHAINS), self._threads):
-            self.work += work
+        for chain in in_threads(run, range(_CHAINS), self._threads):
             self._splice(chain, price)
 
     def include(self, selected: np.ndarray, price: float) -> None:
