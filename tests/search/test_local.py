@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import tokenizer_models as tm
 from tokenizer_models.search.annealing import flip, new_chain
 from tokenizer_models.search.fragments import OFF, ON, fragment
-from tokenizer_models.search.local import Neighbourhood
+from tokenizer_models.search.local import Search
 from tokenizer_models.search.rounding import round_vocabulary
 
 RULES = st.sampled_from(["shortest", "greedy", "split-tree"])
@@ -37,12 +37,17 @@ def test_cached_changes_on_fragments_are_the_real_encoders(counts, rule, seed):
 @given(brute.tiny_problems(slots=3), RULES, st.integers(0, 100))
 def test_search_keeps_the_budget_and_never_loses(problem, rule, seed):
     lattice = problem.lattice_for(rule)
-    start = round_vocabulary("det", lattice, problem.slots, np.random.default_rng(seed).random(lattice.candidates))
-    search = Neighbourhood(lattice, rule == "greedy", problem.slots, start, np.ones(lattice.candidates, bool))
-    search.anneal(3.0, 20, [seed])
-    assert search.best.sum() <= problem.slots
-    assert search.best[lattice.forced].all()
-    assert count(problem, rule, search.best) <= count(problem, rule, start)
+    x, other = np.random.default_rng(seed).random((2, lattice.candidates))
+    start = round_vocabulary("det", lattice, problem.slots, x)
+    search = Search(lattice, rule == "greedy", problem.slots)
+    for best in (
+        search.anneal(start, np.ones(lattice.candidates, bool), 3.0, 20, [seed]),
+        search.near(x, 3.0, seed),
+        search.guided(other, 3.0, 2, [seed], earlier=start),
+    ):
+        assert best.sum() <= problem.slots
+        assert best[lattice.forced].all()
+        assert count(problem, rule, best) <= count(problem, rule, start)
 
 
 @pytest.mark.parametrize(

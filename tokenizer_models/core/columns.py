@@ -11,8 +11,9 @@ from tokenizer_models.lattice import Edges
 from tokenizer_models.search.kernels import lean
 
 LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
-_MOST_PATHS = 800
+_MOST_PATHS = 1200
 _MOST_VISITS = 30_000
+_TOO_MANY = -1
 _LANES = 8  # a column's demands on core edges are bits in this many integers: two bits an edge
 _PRETOKEN, _COST, _CHARGED, _NODES, _TAIL, _HEAD, _FIRST_BIT, _AFTER, _WIDTH = range(_LANES, _LANES + 9)
 
@@ -37,18 +38,26 @@ class Columns(NamedTuple):
     passes: np.ndarray  # whether the entry passes its edge over, rather than uses it
 
 
+class _Listing(NamedTuple):
+    before: np.ndarray  # for each edge, the core edges before it
+    stands_for: np.ndarray  # for each edge, the first in its pretoken with the same token
+    cheapest: np.ndarray
+    limits: np.ndarray  # for each pretoken, the most that a listed path may cost
+    lone: np.ndarray  # for each term on one token, its weight, which the prices leave out
+
+
 def cheap_paths(duals: Duals, in_core: np.ndarray, width: np.ndarray) -> Columns:
     """The paths within `width` tokens of each pretoken's cheapest, as they bear on the edges `in_core`."""
     setting, edges = duals.setting, duals.setting.lattice.edges
     before, own = np.append(0, np.cumsum(in_core)), np.arange(len(in_core))
     prices = duals.prices
-    # Probing cannot lower a lone term, so one may be far dearer than it need be: no path is left out for it.
-    joint = np.bincount(prices.term, prices.place, len(prices.weight)) > 0
-    prices = prices._replace(weight=prices.weight * joint, salt=(own + 1) * (in_core & (setting.first_copy < 0)))
+    lone = prices.weight * (np.bincount(prices.term, prices.place, len(prices.weight)) == 0)
+    prices = prices._replace(weight=prices.weight - lone, salt=(own + 1) * (in_core & (setting.first_copy < 0)))
     stands_for = np.where(setting.first_copy < 0, own, setting.first_copy)
     words = np.flatnonzero(np.diff(before[edges.first]))
     limits = duals.cheapest + np.ceil(width * setting.scale).astype(np.int64)
-    rows = _list_columns(edges, prices, new_walk(edges, prices), words, before, stands_for, limits, duals.cheapest)
+    listing = _Listing(before, stands_for, duals.cheapest, limits, lone)
+    rows = _list_columns(edges, prices, new_walk(edges, prices), listing, words)
     lane_of, lane = np.nonzero(rows[:, :_LANES])
     bits = np.unpackbits(rows[lane_of, lane].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little")
     which, bit = np.nonzero(bits)
@@ -94,46 +103,62 @@ def strain(duals: Duals, columns: Columns, z: np.ndarray, x: np.ndarray) -> np.n
 
 
 @njit(cache=True, nogil=True)
-def _list_columns(
-    edges: Edges,
-    prices: Prices,
-    walk: Walk,
-    words: np.ndarray,
-    before: np.ndarray,
-    stands_for: np.ndarray,
-    limits: np.ndarray,
-    cheapest: np.ndarray,
-) -> np.ndarray:
-    """`before` counts the core edges before each edge. Each row is bits, then the fields from _PRETOKEN on."""
-    rows, size = np.empty((1, _WIDTH), np.int64), 0
+def _list_columns(edges: Edges, prices: Prices, walk: Walk, listing: _Listing, words: np.ndarray) -> np.ndarray:
+    """Each row is bits, then the fields from _PRETOKEN on.
+
+    Probing cannot lower a lone term, so one may be far dearer than it need be, and at first all are waived. Where
+    that lets in too many paths, as in a run of spaces, they are waived one at a time.
+    """
+    rows, size, before = np.empty((1, _WIDTH), np.int64), 0, listing.before
     for w in words:
-        length, first_bit = edges.length[w], before[edges.first[w]]
+        length, first, last = edges.length[w], edges.first[w], edges.first[w + 1]
         lay_out(edges, w, prices, walk, np.int64(0), np.int64(ANY))
         while len(rows) <= size + max(_MOST_PATHS + 1, walk.first[length]):
             rows = np.concatenate((rows, rows))
-        kept, visits = 0, 0
-        if length > LONGEST_IN_PATHS or before[edges.first[w + 1]] - first_bit > 32 * _LANES:
-            visits = _MOST_VISITS
-        depth = next_path(length, prices, walk, np.int64(0), limits[w] + 1 if visits == 0 else 0)
-        while depth:
-            row = rows[size + kept]
-            _begin(row, w, 0, length, first_bit, walk.spent[depth], cheapest[w])
-            for d in range(depth):
-                _extend(row, prices, walk, before, stands_for, walk.tail[d], walk.taken[d])
-                row[_NODES] |= 1 | 1 << walk.head[walk.taken[d]]
-            kept = _admit(rows[size:], kept)
-            visits = visits + 1 if kept <= _MOST_PATHS else _MOST_VISITS
-            depth = next_path(length, prices, walk, depth, limits[w] + 1 if visits < _MOST_VISITS else 0)
-        if visits == _MOST_VISITS:
-            kept, e = walk.first[length], edges.first[w]
-            for i in range(length):
-                for k in range(walk.first[i], walk.first[i + 1]):
-                    charged = walk.cost[k] + walk.after[walk.head[k]]
-                    _begin(rows[size + k], w, i, walk.head[k], before[e], charged, walk.after[i])
-                    _extend(rows[size + k], prices, walk, before, stands_for[:0], i, k)
-                e += walk.first[i + 1] - walk.first[i] - 1
-        size += kept
+        fits = length <= LONGEST_IN_PATHS and before[listing.stands_for[first:last].max()] - before[first] < 32 * _LANES
+        kept = _add_paths(edges, w, prices, walk, listing, rows[size:], np.int64(0)) if fits else _TOO_MANY
+        if fits and kept == _TOO_MANY:
+            terms = np.unique(prices.term[prices.first_touch[first] : prices.first_touch[last]])
+            for term in terms:
+                prices.weight[term] += listing.lone[term]
+            for k, term in enumerate(terms[listing.lone[terms] > 0]):
+                if k == 0 or kept != _TOO_MANY:
+                    prices.weight[term] = 0
+                    kept = _add_paths(edges, w, prices, walk, listing, rows[size:], max(kept, 0))
+                    prices.weight[term] = listing.lone[term]
+        size += _add_edges(edges, w, prices, walk, listing, rows[size:]) if kept == _TOO_MANY else kept
     return rows[:size]
+
+
+@lean
+def _add_paths(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listing, rows: np.ndarray, kept: int) -> int:
+    """Add the cheap paths of pretoken w to the `kept` rows. Return how many rows there are then, or _TOO_MANY."""
+    length, visits = edges.length[w], 0
+    depth = next_path(length, prices, walk, np.int64(0), listing.limits[w] + 1)
+    while depth:
+        row = rows[kept]
+        _begin(row, w, 0, length, listing.before[edges.first[w]], walk.spent[depth], listing.cheapest[w])
+        for d in range(depth):
+            _extend(row, prices, walk, listing.before, listing.stands_for, walk.tail[d], walk.taken[d])
+            row[_NODES] |= 1 | 1 << walk.head[walk.taken[d]]
+        kept, visits = _admit(rows, kept), visits + 1
+        if kept > _MOST_PATHS or visits == _MOST_VISITS:
+            kept = _TOO_MANY
+        depth = next_path(length, prices, walk, depth, 0 if kept == _TOO_MANY else listing.limits[w] + 1)
+    return kept
+
+
+@lean
+def _add_edges(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listing, rows: np.ndarray) -> int:
+    """Give pretoken w in flow form, and return the number of rows."""
+    e = edges.first[w]
+    for i in range(edges.length[w]):
+        for k in range(walk.first[i], walk.first[i + 1]):
+            charged = walk.cost[k] + walk.after[walk.head[k]]
+            _begin(rows[k], w, i, walk.head[k], listing.before[e], charged, walk.after[i])
+            _extend(rows[k], prices, walk, listing.before, listing.stands_for[:0], i, k)
+        e += walk.first[i + 1] - walk.first[i] - 1
+    return walk.first[edges.length[w]]
 
 
 @lean

@@ -23,7 +23,7 @@ class Setting:
 
     @cached_property
     def scale(self) -> int:
-        return max(1, safe_scale(self.lattice.edges) >> 4)
+        return safe_scale(self.lattice.edges, spare_bits=4)
 
     @cached_property
     def number(self) -> dict[bytes, int]:
@@ -74,12 +74,13 @@ class Duals:
 
     @classmethod
     def of_leaf(cls, setting: Setting, leaf: Leaf) -> "Duals":
-        """The inverse of `leaf`."""
+        """The inverse of `leaf`, for a leaf of any scale."""
         edges, charge = setting.lattice.edges, np.zeros(len(setting.pretoken), np.int64)
-        pretoken, tail, head, use, block = leaf.edges.T
+        (pretoken, tail, head, use, block), factor = leaf.edges.T, setting.scale / leaf.scale
         keys = setting.pretoken << 32 | edges.tail.astype(np.int64) << 16 | edges.head
-        charge[np.searchsorted(keys, pretoken << 32 | tail << 16 | head)] = use - block
-        return cls(setting, charge, (*leaf.terms, *leaf.cycles), leaf.decisions)
+        charge[np.searchsorted(keys, pretoken << 32 | tail << 16 | head)] = (use - block) * factor
+        cuts = (cut._replace(weight=int(cut.weight * factor)) for cut in (*leaf.terms, *leaf.cycles))
+        return cls(setting, charge, tuple(cuts), leaf.decisions)
 
     @cached_property
     def fixed(self) -> np.ndarray:

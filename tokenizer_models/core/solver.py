@@ -43,8 +43,14 @@ class CoreSolver:
         self._start: dict[str, Any] = {"start": self._primal_start(), "start_duals": self._dual_start()}
 
     def rounds(self, count: int, tolerance: float) -> Iterator[Round]:
-        """Solve, warm, and then again after each of up to `count` rounds of cuts."""
-        return self.manager.rounds(**self._start, tolerance=tolerance, max_rounds=count, stop=self.stop)
+        """Solve, warm, and then up to `count` times more: after a round of cuts, or to finish an inexact solve."""
+        start, manager = self._start, self.manager
+        while count >= 0:
+            for step in manager.rounds(**start, tolerance=tolerance, max_rounds=count, stop=self.stop):
+                start, count = {}, count - 1
+                yield step
+            if manager.status != "no_cuts" or step.solution.status != "inexact":
+                return
 
     def read(self, solution: Solution) -> Node:
         """The node that a solution of the core gives, on the whole lattice."""
@@ -82,7 +88,7 @@ class CoreSolver:
         )
         most = (setting.lattice.edges.count * setting.lattice.edges.length)[setting.pretoken]
         (rows, meanings), y = self._meanings(), np.append(duals, 0.0)
-        weights = (np.clip(-y[rows], 0, most.max(initial=0)) * setting.scale).astype(np.int64).tolist()
+        weights = np.round(np.clip(-y[rows], 0, most.max(initial=0)) * setting.scale).astype(np.int64).tolist()
         slack = np.append(program.row_upper - program.matrix @ values, np.inf)[rows].tolist()
         cuts, idle = [], {}
         for cut, weight, room in zip(meanings, weights, slack, strict=True):

@@ -64,12 +64,12 @@ def appraise(
     return certificate, total / scale, Appraisal(scale, steps, use, slack, load)
 
 
-def safe_scale(edges: Edges, blocks: float = 0.0) -> int:
-    """The finest unit in which no path cost and no load can overflow 64 bits."""
+def safe_scale(edges: Edges, blocks: float = 0.0, spare_bits: int = 0) -> int:
+    """The finest unit in which no path cost and no load can overflow 64 bits, or come within `spare_bits` of it."""
     most = float((edges.count * edges.length.astype(float) ** 2).sum()) + blocks * float(edges.length.max()) ** 2
     if most >= FAR:
         raise InputError("The counts are too large: count x length² must sum to less than 2**61.")
-    return 1 << min(20, int(math.log2(FAR / most)))
+    return 1 << min(20, max(0, int(math.log2(FAR / most)) - spare_bits))
 
 
 def edge_rows(edges: Edges, which: np.ndarray, use: np.ndarray | int, block: np.ndarray | int) -> np.ndarray:

@@ -10,7 +10,7 @@ from solvers import Backend, CutManager, Solution
 from tokenizer_models.cuts import families
 from tokenizer_models.errors import InputError
 from tokenizer_models.formulations.base import POSITIVE
-from tokenizer_models.search.local import improve
+from tokenizer_models.search.local import Search
 from tokenizer_models.search.rounding import round_vocabulary
 from tokenizer_models.training.judge import Judge
 from tokenizer_models.training.points import solve_integer, token_variables
@@ -48,7 +48,7 @@ def round_off(judge: Judge, relaxation: Relaxation, options: Options) -> None:
         rounded = judge.used(rounded)
     judge.offer(rounded, "rounding", backend)
     if not (options.rounding or judge.over) and (searched := judge.search_lattice(duals, price)):
-        best = improve(searched[0], run.rule == "greedy", slots, x, searched[1], options.seed, run.cut_short)
+        best = Search(searched[0], run.rule == "greedy", slots, run.cut_short).near(x, searched[1], options.seed)
         judge.offer(lattice.spell(np.flatnonzero(best | searched[0].forced)), "search", backend)
 
 

@@ -19,14 +19,16 @@ from tokenizer_models.core.solver import CoreSolver
 from tokenizer_models.cuts import LIFTED
 from tokenizer_models.lattice.memory import memory_limit
 from tokenizer_models.proof.certificate import Certificate, Leaf
+from tokenizer_models.search.local import Search
 from tokenizer_models.search.rounding import best_tokens
 from tokenizer_models.training.checkpoint import Checkpoints
 from tokenizer_models.training.plan import Plan
 from tokenizer_models.training.run import Run
-from tokenizer_models.training.sweeping import Course, search
+from tokenizer_models.training.sweeping import Course
 
 _ROUNDS_PER_CORE = 4
 _STEPS_PER_ROUND = 500
+_BOUTS = {False: 8, True: 24}  # of search after a core, by whether the last search paid
 _BYTES_PER_EDGE = 13_000  # of the lattice, in a core with its cuts
 _ROWS_OF_GRACE = 100_000  # so much work is cheap enough not to ask whether it pays
 
@@ -54,7 +56,7 @@ class Prover:
         self.cuts = list(LIFTED) if plan.cuts is None else plan.cuts
         self.backend = solvers.backend(plan.backend)
         self.warm = self.backend if plan.method == "core" else solvers.Halpern(_STEPS_PER_ROUND, 1, plan.cores)
-        self.cores = self.rows = 0
+        self.cores, self.rows, self.search_pays = 0, 0, True
         if course:
             use, block = course.sweep.all_multipliers()
             charge = np.round((use - block if len(block) else use) * self.setting.scale).astype(np.int64)
@@ -84,16 +86,17 @@ class Prover:
             self._tighten(branch)
             self._search(branch.node)
             checkpoints.save()
-            missing = self.target - branch.value
+            missing, price = self.target - branch.value, max(branch.node.price, 1.0)
             if run.over or missing < 0:
                 continue
             if run.asked_gap and self.rows > _ROWS_OF_GRACE and branch.gain(2) < 0.15 * missing:
                 return
-            if "triples" in self.cuts and not branch.with_triples and branch.gain(2) < 0.2 * missing:
+            if "triples" in self.cuts and not branch.with_triples and branch.gain(1) < min(2 * missing, 0.1 * price):
                 branch.with_triples, branch.values = True, branch.values[-1:]
-            elif branch.gain(2) < 0.05 * missing + 1e-3 and not self._split(branch):
+            elif branch.gain(1) < min(2 * missing, 0.03 * price) + 1e-3 and not self._split(branch):
                 return
 
+    @solvers.paused_gc()
     def _tighten(self, branch: Branch) -> None:
         """One core: some rounds of cuts, and then the pricing that makes its bound count."""
         run, self.cores = self.run, self.cores + 1
@@ -149,11 +152,13 @@ class Prover:
         return node
 
     def _search(self, node: Node) -> None:
-        """Round the cut solution, and anneal the doubtful tokens for longer each time."""
-        if not self.run.over:
-            start = best_tokens(np.where(node.x > 0.01, node.x, 0), self.setting.slots, self.setting.lattice.forced)
-            passes = min(200 * self.cores, 2000 + self.cores)
-            search(self.run, start, node.doubtful, node.price, passes, self.plan.seed, self.plan.cores)
+        """Search near the cut solution: for longer as that gets better, and while searching pays."""
+        run, setting, before = self.run, self.setting, self.run.tokens
+        if not run.over:
+            search = Search(setting.lattice, setting.greedy, setting.slots, run.cut_short, self.plan.cores)
+            bouts = min(2 * self.cores, _BOUTS[self.search_pays])
+            run.offer_searched(search.guided(node.x, node.price, bouts, [self.plan.seed, self.cores], run.searched))
+            self.search_pays = run.tokens != before
 
     def _split(self, branch: Branch) -> bool:
         """Branch on the fractional token that the cuts lean on most. False if that and all else has failed."""

@@ -14,7 +14,7 @@ from scipy import sparse
 from solvers import Program, safe_bound
 from solvers.bound import clipped_duals
 from tokenizer_models.lattice import Lattice
-from tokenizer_models.search.local import improve
+from tokenizer_models.search.local import Search
 from tokenizer_models.search.rounding import best_tokens
 from tokenizer_models.search.sweep import Relaxation, Sweep
 from tokenizer_models.training.users_judge import UsersJudge
@@ -82,7 +82,7 @@ class Reweighting:
                 bound, centre = proven, duals
             x = np.where(swept.x > _UNLIKELY, swept.x, 0)
             if careful:
-                masks.append(improve(lattice, greedy, problem.slots, x, swept.price, self.seed, stop))
+                masks.append(Search(lattice, greedy, problem.slots, stop).near(x, swept.price, self.seed))
             else:
                 masks.append(best_tokens(x, problem.slots, lattice.forced))
             counts.append(self._counts(masks[-1]))

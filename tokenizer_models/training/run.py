@@ -132,6 +132,10 @@ class Run:
     def offer_tokens(self, tokens: Iterable[bytes], stage: str, backend: str | None = None) -> int:
         return self.offer(self.problem.tokenizer(tokens, self.rule), stage, backend)
 
+    def offer_searched(self, selected: np.ndarray) -> None:
+        self.searched = selected
+        self.offer_tokens(self.problem.lattice_for(self.rule).spell(np.flatnonzero(selected)), "search")
+
     def drop_unused(self) -> None:
         """Leave out the learnt tokens that the encoder never emits on the corpus, which changes no count."""
         if self.tokenizer is not None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tokenizer_models.search.local import Neighbourhood
+from tokenizer_models.search.local import Search
 from tokenizer_models.search.rounding import round_vocabulary
 from tokenizer_models.search.sweep import Relaxation, Sweep
 from tokenizer_models.training.run import Run
@@ -62,6 +62,7 @@ def sweep_and_round(course: Course, rounding: str) -> None:
 def sweep_and_search(course: Course, seed: int, save: Callable[[], None]) -> None:
     """Go on until the gap is proven, or until half as much work again has closed little of it."""
     run, sweep, searched_at, excess_before = course.run, course.sweep, 0, np.inf
+    search = Search(sweep.lattice, sweep.greedy, run.problem.slots, run.cut_short, sweep.threads)
     while not run.over and course.last.iterations < _MOST_ITERATIONS:
         course.advance()
         last, allowed = course.last, run.asked_gap * course.last.bound
@@ -75,23 +76,9 @@ def sweep_and_search(course: Course, seed: int, save: Callable[[], None]) -> Non
         early = run.searched is None and not sweep.greedy and course.rise > max(1.5 * allowed, 0.1 * run.excess)
         if run.over or early:
             continue
-        search(run, rounded, course.doubtful(), last.price, last.iterations // 8, seed, sweep.threads)
+        passes = last.iterations // 8
+        run.offer_searched(search.anneal(rounded, course.doubtful(), last.price, passes, [seed, passes], run.searched))
         save()
         if max(course.rise, excess_before - run.excess) < 0.05 * (run.excess - allowed):
             return
         searched_at, excess_before = last.iterations, run.excess
-
-
-def search(
-    run: Run, start: np.ndarray, movable: np.ndarray, price: float, passes: int, seed: int, threads: int
-) -> None:
-    """Anneal the `movable` tokens from `start`, splice with what earlier searches found, and offer that."""
-    lattice, earlier = run.problem.lattice_for(run.rule), run.searched
-    if earlier is not None:
-        movable = movable | (earlier != start)
-    around = Neighbourhood(lattice, run.rule == "greedy", run.problem.slots, start, movable, threads)
-    around.anneal(price, passes, [seed, passes], run.cut_short)
-    if earlier is not None:
-        around.include(earlier, price)
-    run.searched = around.best
-    run.offer_tokens(lattice.spell(np.flatnonzero(run.searched)), "search")
