@@ -6,10 +6,12 @@ import pyomo.core as pyo
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import dijkstra
 
 import solvers
 import tokenizer_models as tm
 from tokenizer_models.cuts import families
+from tokenizer_models.cuts.distances import shortest_paths
 from tokenizer_models.cuts.events import events, implicants, polynomial
 from tokenizer_models.cuts.lifting import Lifting
 from tokenizer_models.training.points import spelt_out
@@ -62,3 +64,15 @@ def test_pairs_and_cycles_close_an_odd_cycle(backend):
         bounds = [step.bound for step in manager.rounds()]
     assert bounds[0] == pytest.approx(12, abs=1e-3)
     assert bounds[-1] == pytest.approx(brute.optimum(problem, "shortest"), abs=1e-3) == 13
+
+
+@given(st.integers(0, 2**32))
+def test_shortest_paths_are_scipys_up_to_the_limit(seed):
+    random = np.random.default_rng(seed)
+    costs = np.triu(random.integers(1, 9, (12, 12)) * (random.random((12, 12)) < 0.25), 1)
+    ends, sources = np.nonzero(costs), random.permutation(12)[:5]
+    distance, previous = shortest_paths(12, *ends, costs[ends].astype(np.int16), sources, 10)
+    assert (distance == np.minimum(dijkstra(costs, False, sources), 10)).all()
+    assert ((previous >= 0) == ((distance > 0) & (distance < 10))).all()
+    for k, node in np.argwhere(previous >= 0):
+        assert distance[k, node] == distance[k, previous[k, node]] + (costs + costs.T)[previous[k, node], node]

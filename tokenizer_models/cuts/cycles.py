@@ -9,17 +9,16 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
+from tokenizer_models.cuts.distances import shortest_paths
 from tokenizer_models.cuts.lifting import Lifting
 from tokenizer_models.cuts.survey import FRACTIONAL, TOLERANCE, Survey
 from tokenizer_models.proof.certificate import Cycle
 from tokenizer_models.search.kernels import lean
 
-_PER_LINK = 1e-3  # favours short cycles
+_ONE = 1000  # distances are in thousandths, and each link costs one more, which favours short cycles
 _MOST_TOKENS = 6000
-_MOST_SOURCES = 600  # with more fractional tokens than this, each round searches from a sample
+_MOST_SOURCES = 1200  # with more fractional tokens than this, each round searches from a sample
 _LONGEST = 32
 
 
@@ -51,22 +50,22 @@ class Cycles:
         low = np.where(d.exists, d.value, np.minimum(d.low, d.value))[kept]
         high = np.where(d.exists, d.value, np.maximum(d.high, d.value))[kept]
         both = survey.x[d.sets[kept]].sum(axis=1)
-        cost = np.maximum(np.concatenate([both - 2 * low, 1 - both + 2 * high]), 0) + _PER_LINK
+        cost = np.maximum(np.concatenate([both - 2 * low, 1 - both + 2 * high]), 0) + 1 / _ONE
         a, b = np.tile(np.searchsorted(nodes, d.sets[kept]).T, 2)
         odd = np.repeat([0, size], len(both))
         # A link no tighter than x alone makes it is in no violated cycle.
         loosest = 1 - np.abs(np.concatenate([both - 1, np.subtract(*survey.x[d.sets[kept]].T)]))
         a, b, odd, cost = (array[cost < loosest - TOLERANCE] for array in (a, b, odd, cost))
         ends = np.concatenate([a, a + size]), np.concatenate([b + odd, b + size - odd])
-        graph = csr_array((np.tile(cost, 2), ends), shape=(2 * size, 2 * size))
+        cost = np.round(cost * _ONE).astype(np.int16)
         sources = np.random.default_rng(len(cost)).permutation(size)[:_MOST_SOURCES]
-        distance, previous = dijkstra(graph, False, sources, return_predecessors=True, limit=1.0)
+        distance, previous = shortest_paths(2 * size, *ends, np.tile(cost, 2), sources, _ONE)
         source = np.full(size, -1)
         source[sources] = np.arange(len(sources))
         a, b = np.where(source[a] < 0, [b, a], [a, b])
         a, target = source[a], b + size - odd
         total = np.where(a < 0, np.inf, distance[a, target] + cost)
-        order = np.argsort(total, kind="stable")[: (total < 1 - TOLERANCE).sum()]
+        order = np.argsort(total, kind="stable")[: (total < (1 - TOLERANCE) * _ONE).sum()]
         walks = np.full((self.most, _LONGEST), -1)
         uses = np.zeros((size, size), np.int8)
         found = _trace(previous, a[order], target[order], self.per_link, uses, walks)
