@@ -30,15 +30,7 @@ def main(folder: Path) -> None:
             seconds, base = 0.0, manager.program.rows
             for step in manager.rounds(time_limit=SECONDS):
                 seconds += step.solve_seconds + step.separation_seconds
-                rows.append(
-                    (
-                        " + ".join(names),
-                        step.number,
-                        round(seconds, 2),
-                        step.rows - base,
-                        round(step.bound, 2),
-                    )
-                )
+                rows.append((" + ".join(names), step.number, round(seconds, 2), step.rows - base, round(step.bound, 2)))
     table = pd.DataFrame(rows, columns=["families", "round", "seconds", "cut_rows", "bound"])
     table.assign(optimum=optimum.tokens).to_csv(HERE / "cut_families.csv", index=False)
     print(table.groupby("families", sort=False).last(), optimum)

@@ -83,11 +83,7 @@ def whole_lp(
     problem = tm.Problem(corpus.top(top) if top else corpus, size, reduce=True, **options)
     with tm.CutManager(tm.formulations.FORMULATIONS[formulation](problem), backend) as manager:
         solution = manager.solve(time_limit=limit)
-    found = {
-        "status": solution.status,
-        "bound": round(solution.bound, 2),
-        "seconds": round(solution.seconds, 1),
-    }
+    found = {"status": solution.status, "bound": round(solution.bound, 2), "seconds": round(solution.seconds, 1)}
     return {f"baseline_{key}": value for key, value in found.items()}
 
 

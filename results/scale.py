@@ -28,10 +28,7 @@ def from_text(folder: Path) -> Row:
     began = time.perf_counter()
     result = tm.train(corpus := read(folder, "sotu.txt.gz"), 8192, progress=False)
     ours, began = time.perf_counter() - began, time.perf_counter()
-    theirs, as_bytes = (
-        Tokenizer(models.BPE()),
-        pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-    )
+    theirs, as_bytes = (Tokenizer(models.BPE()), pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False))
     theirs.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(corpus.pattern), "isolated"), as_bytes])
     trainer = trainers.BpeTrainer(vocab_size=8192, initial_alphabet=as_bytes.alphabet(), show_progress=False)
     with gzip.open(folder / "sotu.txt.gz", "rt", encoding="utf-8-sig", newline="") as lines:

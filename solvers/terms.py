@@ -79,10 +79,7 @@ class Terms:
             return side, (side if kind is EqualityExpression else INFINITY)
         lower, body, upper = constraint.to_bounded_expression(evaluate_bounds=True)
         constant = 0.0 if body is None else self.read(body, 1.0)
-        return (
-            -INFINITY if lower is None else lower - constant,
-            INFINITY if upper is None else upper - constant,
-        )
+        return (-INFINITY if lower is None else lower - constant, INFINITY if upper is None else upper - constant)
 
 
 def _is_variable(expression: Any) -> bool:

@@ -132,9 +132,7 @@ def test_train_then_verify(cli, here, formulation):
 
 def test_options_reach_the_result(cli):
     summary = cli(
-        "train book.txt --vocab-size 400 --out out --extend saved --force zq --pad --progress",
-        "--forbid",
-        " sat",
+        "train book.txt --vocab-size 400 --out out --extend saved --force zq --pad --progress", "--forbid", " sat"
     )
     tokenizer = tm.load("out")
     assert "lower bound" in summary and "tokens" in cli.error

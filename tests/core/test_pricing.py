@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import brute
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import solvers
+import tokenizer_models as tm
 from tokenizer_models.core.duals import Duals, Setting
 from tokenizer_models.core.node import Node
 from tokenizer_models.core.probing import probe
@@ -23,7 +25,7 @@ def random_duals(problem, rule, seed):
     edges, tokens = problem.lattice.edges, problem.lattice.tokens
     charge = random.integers(-setting.scale * setting.greedy, 3 * setting.scale, len(edges.token))
     cuts = []
-    for w in random.integers(len(edges.count), size=6).tolist():
+    for w in random.integers(len(edges.counts), size=6).tolist():
         held = sorted({tokens[t] for t in edges.token[edges.first[w] : edges.first[w + 1]]})
         if size := min(len(held), int(random.integers(1, 4))):
             some = tuple(sorted(held[k] for k in random.permutation(len(held))[:size]))
@@ -35,8 +37,12 @@ def random_duals(problem, rule, seed):
 
 
 def checked(problem, rule, duals):
+    return checked_leaf(problem, rule, duals.leaf)
+
+
+def checked_leaf(problem, rule, leaf):
     scope = Run(problem, "", rule, 0, None, False).scope()
-    return checked_bound(problem.corpus.to_dict(), scope, Certificate(0, problem.reduce, (duals.leaf,)), {})
+    return checked_bound(problem.corpus.to_dict(), scope, Certificate(0, problem.reduce, (leaf,)), {})
 
 
 @given(brute.tiny_problems(), RULES, st.integers(0, 2**32))
@@ -45,6 +51,8 @@ def test_any_duals_bound_the_optimum_as_the_checker_finds(problem, rule, seed):
     assert duals.bound <= checked(problem, rule, duals) <= brute.optimum(problem, rule)
     assert rule == "greedy" or duals.bound == checked(problem, rule, duals)
     assert Duals.of_leaf(duals.setting, duals.leaf).total == duals.total
+    coarse = replace(duals.leaf, scale=duals.leaf.scale // 16)
+    assert Duals.of_leaf(duals.setting, coarse).bound == checked_leaf(problem, rule, coarse) or rule == "greedy"
 
 
 @given(brute.tiny_problems(filters=False), RULES, st.integers(0, 2**32), st.booleans())
@@ -76,3 +84,12 @@ def test_cores_priced_from_nothing_stay_below_the_optimum(problem, rule):
         with solver.manager:
             node = solver.read(list(solver.rounds(2, 1e-6))[-1].solution)
         assert node.duals.bound <= checked(problem, rule, node.duals) <= optimum
+
+
+@pytest.mark.parametrize("length", [20, 33, 40])
+def test_a_run_of_spaces_keeps_its_paths(length):
+    """In flow form a sliver of each long token would serve all its edges, and the bound would fall far short."""
+    problem = brute.tiny_problem({" " * length: 1, "    ": 30, "ab": 20}, 2, max_token_bytes=16)
+    result = tm.train(problem.corpus, problem.vocab_size, max_token_bytes=16, gap=0)
+    assert (result.status, len(result.certificate.leaves)) == ("optimal", 1)
+    assert tm.verify(result, problem.corpus).checked_bound == brute.optimum(problem, "shortest")

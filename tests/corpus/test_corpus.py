@@ -29,7 +29,7 @@ def test_top_remembers_the_whole_through_pickling():
     assert (top.pretokens, top.coverage, top.whole) == ((b"a",), 0.6, corpus)
     assert corpus.top(2).pretokens == (b"a", b"b")
     assert corpus.top(9).whole is corpus
-    with pytest.raises(InputError, match="positive"):
+    with pytest.raises(InputError, match="whole number"):
         corpus.top(0)
 
 

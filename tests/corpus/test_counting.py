@@ -72,10 +72,7 @@ def test_dask_cluster_that_loses_a_worker(tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     with (
         distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            **options,
+            n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options
         ) as cluster,
         distributed.Client(cluster) as client,
     ):

@@ -8,16 +8,7 @@ from tokenizer_models.corpus.patterns import PATTERNS, pattern_text, split, spli
 from tokenizer_models.errors import InputError
 
 WHITE_SPACE = regex.findall(r"\s", "".join(map(chr, range(0x3001))))
-PIECES = [
-    *"asAS1'.,/_-\0\x1c\x7fé日ǅ\u0301ſ😀  \n\r",
-    "'ll",
-    "'RE",
-    "word",
-    " Word",
-    "a" * 15,
-    "B" * 16,
-    " " * 15,
-]
+PIECES = [*"asAS1'.,/_-\0\x1c\x7fé日ǅ\u0301ſ😀  \n\r", "'ll", "'RE", "word", " Word", "a" * 15, "B" * 16, " " * 15]
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(PIECES + WHITE_SPACE), max_size=40).map("".join)
 
 

@@ -121,7 +121,7 @@ def test_gutenberg_downloads_once(tmp_path, monkeypatch):
             assert Corpus.from_gutenberg(11, pattern="none", **source).pretokens == (TEXT.encode(),)
             with pytest.raises(InputError, match=r"book 12 .*404"):
                 Corpus.from_gutenberg(12, **source)
-            with pytest.raises(InputError, match="positive integer"):
+            with pytest.raises(InputError, match="whole number"):
                 Corpus.from_gutenberg("eleven", **source)
         finally:
             server.shutdown()

@@ -8,15 +8,7 @@ from tokenizer_models.corpus import spans as module
 from tokenizer_models.corpus.barriers import is_barrier
 from tokenizer_models.corpus.patterns import PATTERNS, split, split_specials
 
-STREAMING = [
-    *PATTERNS.values(),
-    r"\w+",
-    r"\b\w+\b|\s+",
-    r"(?m)^.*$",
-    r"[^\n]*\n",
-    r"(?<=\s)\S+",
-    r"(?i)[[:lower:]]+",
-]
+STREAMING = [*PATTERNS.values(), r"\w+", r"\b\w+\b|\s+", r"(?m)^.*$", r"[^\n]*\n", r"(?<=\s)\S+", r"(?i)[[:lower:]]+"]
 ATOMS = [*"ab .", r"\n", r"\w", r"\s", r"\S", "[ab]", "[^a]", r"\p{Lu}", "(?i:a)"]
 ANCHORS = ["^", "$", r"\b", r"\B", r"\A", r"\Z", "(?<=a)", r"(?<!\s)", "(?<=ab)"]
 REPEATS = ["", "", "?", "*", "+", "+?", "++", "{2}", "{0,2}", "{,2}"]

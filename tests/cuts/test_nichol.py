@@ -52,12 +52,7 @@ def test_cuts_are_violated_and_no_integer_solution_breaks_them(family, build):
 def test_cuts_close_the_gap_of_two_triangles(cuts):
     model = convextok(tiny_problem(TRIANGLES, 3, max_token_bytes=2))
     result = solve(model, cuts=[cuts], gap=0)
-    assert (result.tokens, result.lower_bound, result.certificate.bound, result.proof) == (
-        130,
-        130,
-        120,
-        "duals",
-    )
+    assert (result.tokens, result.lower_bound, result.certificate.bound, result.proof) == (130, 130, 120, "duals")
     assert result.history.cuts.sum() > 0 and "mip" not in set(result.history.stage)
     assert not solve(model).scope.user_constraints
 

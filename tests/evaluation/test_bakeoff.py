@@ -52,12 +52,7 @@ def test_an_unguarded_script_with_its_own_code_a_crash_and_a_hang(tmp_path):
     (tmp_path / "script.py").write_text(UNGUARDED)
     subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True)
     mine, crashes, hangs = tm.read_bakeoff(tmp_path / "table.csv").to_dict("records")
-    assert (mine["status"], mine["tokens"], mine["heldout_tokens"], mine["lower_bound"]) == (
-        "optimal",
-        9,
-        9,
-        9,
-    )
+    assert (mine["status"], mine["tokens"], mine["heldout_tokens"], mine["lower_bound"]) == ("optimal", 9, 9, 9)
     assert mine["backend_called"] and mine["nonzeros"] > 0 and mine["peak_memory_mb"] > 0
     assert "highspy" in mine["versions"] and mine["cuts"] == "my_cuts"
     assert crashes["status"] == "crashed" and "exit code 3" in crashes["error"]

@@ -94,8 +94,7 @@ def test_a_corpus_without_candidates(name):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"backend": "x"}, {"cuts": ["x"]}, {"rounding": "x"}, {"gap": -1}, {"threads": 0}, {"seed": "x"}],
+    "options", [{"backend": "x"}, {"cuts": ["x"]}, {"rounding": "x"}, {"gap": -1}, {"threads": 0}, {"seed": "x"}]
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options)).rstrip("s")):

@@ -99,12 +99,7 @@ def test_a_wider_budget_voids_the_certificate():
     model = convextok(tiny_problem(SIX, 1))
     model.budget.set_value(model.budget.body <= 3)
     result = solve(model, gap=0)
-    assert (result.tokens, result.lower_bound, result.certificate, result.scope.vocab_size) == (
-        9,
-        9,
-        None,
-        259,
-    )
+    assert (result.tokens, result.lower_bound, result.certificate, result.scope.vocab_size) == (9, 9, None, 259)
 
 
 def test_without_our_rows_the_count_is_still_the_encoders():

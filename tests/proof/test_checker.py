@@ -224,10 +224,7 @@ def test_branching_tightens_and_infeasible_leaves_bound_nothing():
     assert bound_of(TWO_WORDS, "shortest", leaf()) == 7
     assert (
         checker.leaf_bound(
-            {b"ab": 3, b"cd": 2},
-            scope_of(TWO_WORDS, "shortest"),
-            edges_of(TWO_WORDS, "shortest"),
-            leaf((b"ab", False)),
+            {b"ab": 3, b"cd": 2}, scope_of(TWO_WORDS, "shortest"), edges_of(TWO_WORDS, "shortest"), leaf((b"ab", False))
         )
         == 8
     )
@@ -272,8 +269,7 @@ def test_malformed_leaves_are_refused(change, reason):
 
 
 @pytest.mark.parametrize(
-    "decisions",
-    [[], [[(b"ab", True)], [(b"cd", False)]], [[(b"ab", True)], [(b"ab", False), (b"cd", True)]], [[], []]],
+    "decisions", [[], [[(b"ab", True)], [(b"cd", False)]], [[(b"ab", True)], [(b"ab", False), (b"cd", True)]], [[], []]]
 )
 def test_leaves_must_cover_every_vocabulary_once(decisions):
     with pytest.raises(checker.FalseClaim, match="full binary tree"):

@@ -43,12 +43,7 @@ def test_a_true_claim_passes_in_memory_and_on_disk(rule, tmp_path):
     result.save(tmp_path)
     found = verify(result, CORPUS)
     assert found and found == verify(tmp_path, CORPUS)
-    assert (found.tokens, found.checked_bound, found.claimed_bound, found.rests_on) == (
-        9,
-        9,
-        9,
-        "certificate",
-    )
+    assert (found.tokens, found.checked_bound, found.claimed_bound, found.rests_on) == (9, 9, 9, "certificate")
     assert "optimal" in found.message and "elsewhere" not in found.message
 
 
@@ -177,18 +172,18 @@ def test_claims_survive_saving(tmp_path):
     result = result_of()
     scope = replace(result.scope, specials=("<é>",), forced=(b"\xff\0",))
     replace(result, scope=scope, certificate=RICH).save(tmp_path)
-    figures, read, certificate = storage.read_claim(tmp_path)
+    (figures, read), certificate = storage.read_figures(tmp_path), storage.read_certificate(tmp_path)
     assert (figures["tokens"], read, plain(certificate)) == (9, scope, plain(RICH))
     assert storage.certificate_to_bytes(certificate) == (tmp_path / "certificate.npz").read_bytes()
     assert np.load(tmp_path / "certificate.npz")["header"].tolist() == [1, -5, 0]
     replace(result, certificate=None).save(tmp_path)
-    assert storage.read_claim(tmp_path)[2] is None
+    assert storage.read_certificate(tmp_path) is None
 
 
 def test_another_version_is_named(folder):
     edit(folder, version=2)
     with pytest.raises(InputError, match="version is 2"):
-        storage.read_claim(folder)
+        storage.read_figures(folder)
 
 
 def assert_nothing_false_passes(folder):
@@ -224,10 +219,7 @@ def test_edited_arrays(folder):
 
     @settings(max_examples=200)
     @given(
-        st.sampled_from(sorted(arrays)),
-        st.integers(0, 9),
-        st.integers(-2, 9) | st.just(2**63 - 1),
-        st.integers(0, 6),
+        st.sampled_from(sorted(arrays)), st.integers(0, 9), st.integers(-2, 9) | st.just(2**63 - 1), st.integers(0, 6)
     )
     def check(key, at, value, damage):
         array = arrays[key].copy()

@@ -31,12 +31,7 @@ def test_arrays_by_hand():
     compiler = Compiler(m)
     p = compiler.program
     assert (p.cost.tolist(), p.offset, compiler.sign) == ([-6, 0, 0, 1, 0], -2, -1)
-    assert p.matrix.toarray().tolist() == [
-        [4, 0, 0, 0, 0],
-        [1, -1, 0, 0, 0],
-        [0, 2, 0, -0.5, 0],
-        [0, -1, 0, -1, 0],
-    ]
+    assert p.matrix.toarray().tolist() == [[4, 0, 0, 0, 0], [1, -1, 0, 0, 0], [0, 2, 0, -0.5, 0], [0, -1, 0, -1, 0]]
     assert p.row_lower.tolist() == [4, -np.inf, 0.5, 3]
     assert p.row_upper.tolist() == [np.inf, 0, 2.5, 3]
     assert (p.lower.tolist(), p.upper.tolist()) == ([0, 0, 2, 0, -np.inf], [4, 4, 2, 1, np.inf])

@@ -93,8 +93,5 @@ def test_reasons_to_end():
 
 @pytest.mark.parametrize("family", [lambda m: 3, lambda m: [True], lambda m: [m.x[0] * m.x[1] <= 0]])
 def test_a_bad_family_is_named(family):
-    with (
-        CutManager(clique(), "highs", {"mine": family}) as manager,
-        pytest.raises(BackendError, match="mine"),
-    ):
+    with CutManager(clique(), "highs", {"mine": family}) as manager, pytest.raises(BackendError, match="mine"):
         list(manager.rounds())

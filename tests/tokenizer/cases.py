@@ -8,34 +8,8 @@ from hypothesis import strategies as st
 from tokenizer_models.corpus import PATTERNS, Corpus
 from tokenizer_models.tokenizer import NgramTable, Tokenizer
 
-FRAGMENTS = [
-    *"aaabbAB  \n\r1/.é日😀§\0",
-    "'s",
-    "'ſ",
-    "'LL",
-    "\u0301",
-    "\u2028",
-    "\x1c",
-    "\x85",
-    "\U000323b0",
-    "END",
-]
-SPECIALS = [
-    "END",
-    "<é>",
-    "<Ã©>",
-    "a b",
-    "ab",
-    "aba",
-    "§",
-    ".",
-    "\n",
-    "<|x|>",
-    "日",
-    "Ġa",
-    "<reserved 260>",
-    "Ѐ",
-]
+FRAGMENTS = [*"aaabbAB  \n\r1/.é日😀§\0", "'s", "'ſ", "'LL", "\u0301", "\u2028", "\x1c", "\x85", "\U000323b0", "END"]
+SPECIALS = ["END", "<é>", "<Ã©>", "a b", "ab", "aba", "§", ".", "\n", "<|x|>", "日", "Ġa", "<reserved 260>", "Ѐ"]
 USER_PATTERNS = [
     r"\w+",
     r"(a|b)+?b|\d{1,2}+|\s$",

@@ -79,8 +79,7 @@ def test_tokenizers_1x_gives_the_same_ids():
 
 
 @pytest.mark.parametrize(
-    "pattern",
-    [r"\b\w+", r"a*", r"(?<=a)b", r"(a)\1", r"(?m)^a", r"(?:a*)+b", r"\X", r"(?:ab){e<=1}", "a(?i)b"],
+    "pattern", [r"\b\w+", r"a*", r"(?<=a)b", r"(a)\1", r"(?m)^a", r"(?:a*)+b", r"\X", r"(?:ab){e<=1}", "a(?i)b"]
 )
 def test_a_pattern_that_may_differ_is_saved_but_not_exported(tmp_path, pattern):
     example("shortest").save(tmp_path)
@@ -172,11 +171,7 @@ def test_tiktoken_follows_any_trained_merges(tmp_path, training, text):
         (Tokenizer([b"ab"]), "tiktoken", "only a bpe"),
         (Tokenizer([b"ab"]), "onnx", "unknown export format"),
         (Tokenizer([], "merges", specials=["<a", "<ab"], merges=[]), "tiktoken", "may match special"),
-        (
-            Tokenizer([b"ab", b"bc", b"abc"], "merges", merges=[b"ab", b"bc", (97, 257)]),
-            "tiktoken",
-            "these merges",
-        ),
+        (Tokenizer([b"ab", b"bc", b"abc"], "merges", merges=[b"ab", b"bc", (97, 257)]), "tiktoken", "these merges"),
     ],
 )
 def test_inexact_exports_are_refused(tmp_path, tokenizer, format, message):

@@ -127,9 +127,7 @@ def test_files_do_not_depend_on_order_hash_seed_or_threads(tmp_path):
     )
     for n in "12":
         subprocess.run(
-            [sys.executable, "-c", script, tmp_path / n, n],
-            check=True,
-            env=os.environ | {"PYTHONHASHSEED": n},
+            [sys.executable, "-c", script, tmp_path / n, n], check=True, env=os.environ | {"PYTHONHASHSEED": n}
         )
     for name in ("vocabulary.json", "tokenizer.json", "certificate.npz"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
@@ -211,15 +209,7 @@ def test_sizes_share_a_lattice_and_each_is_certified(prose):
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"formulation": "x"},
-        {"method": "x"},
-        {"backend": "x"},
-        {"cuts": ["x"]},
-        {"gap": -1},
-        {"seed": -1},
-        {"top": 0},
-    ],
+    [{"formulation": "x"}, {"method": "x"}, {"backend": "x"}, {"cuts": ["x"]}, {"gap": -1}, {"seed": -1}, {"top": 0}],
 )
 def test_a_bad_option_is_refused(options):
     with pytest.raises((tm.InputError, tm.BackendError), match=next(iter(options))[:3]):
@@ -228,8 +218,7 @@ def test_a_bad_option_is_refused(options):
 
 @pytest.mark.skipif(not CORPORA.exists(), reason="needs the reference corpora")
 @pytest.mark.parametrize(
-    ("book", "size", "optimum"),
-    [("pg37431", 510, 86_367), ("pg37431", 1022, 65_221), ("pg1342", 4094, 174_215)],
+    ("book", "size", "optimum"), [("pg37431", 510, 86_367), ("pg37431", 1022, 65_221), ("pg1342", 4094, 174_215)]
 )
 def test_known_optima_of_toast(book, size, optimum):
     corpus = tm.Corpus.from_files(CORPORA / f"{book}.txt", pattern="nanochat")

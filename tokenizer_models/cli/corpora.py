@@ -20,13 +20,11 @@ def option(metavar: str, help: str, *names: str) -> Any:
 
 
 Files = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="FILE", help="Text, JSON Lines or Parquet files, or folders of them."),
+    list[Path] | None, typer.Argument(metavar="FILE", help="Text, JSON Lines or Parquet files, or folders of them.")
 ]
 Counts = Annotated[list[Path] | None, option("FILE", "A counts file, added to any text. Repeatable.")]
 Pattern = Annotated[
-    str | None,
-    option("NAME|REGEX", "gpt4o-bounded (the default), gpt4o, gpt4, gpt2, nanochat, none, or a regex."),
+    str | None, option("NAME|REGEX", "gpt4o-bounded (the default), gpt4o, gpt4, gpt2, nanochat, none, or a regex.")
 ]
 Specials = Annotated[list[str] | None, option("TEXT", "A special token. Repeatable.", "--special")]
 Encoding = Annotated[str, option("NAME", "The encoding of the text files.")]

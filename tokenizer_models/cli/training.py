@@ -45,8 +45,7 @@ MinCount = Annotated[int, option("N", "A candidate occurs at least this often.")
 MaxTokenBytes = Annotated[int | None, option("N", "A candidate is at most this long.")]
 MinNgramCount = Annotated[int | None, option("N", "The threshold of toast's n-gram table.")]
 Progress = Annotated[
-    bool | None,
-    typer.Option("--progress/--no-progress", help="Report on standard error; by default, on a terminal."),
+    bool | None, typer.Option("--progress/--no-progress", help="Report on standard error; by default, on a terminal.")
 ]
 
 

@@ -111,8 +111,7 @@ def bakeoff(
     vocab_sizes: Sizes,
     counts: corpora.Counts = None,
     formulations: Annotated[
-        Names,
-        option("NAMES", "Separated by commas; convextok by default.", "--formulations", "--formulation"),
+        Names, option("NAMES", "Separated by commas; convextok by default.", "--formulations", "--formulation")
     ] = None,
     backends: Annotated[
         Names, option("NAMES", "Such as scip,highs,highs:solver=ipx:presolve=off.", "--backends", "--backend")

@@ -8,6 +8,7 @@ from numba import njit
 from tokenizer_models.core.duals import Duals
 from tokenizer_models.core.paths import ANY, Prices, Walk, lay_out, new_walk, next_path
 from tokenizer_models.lattice import Edges
+from tokenizer_models.lattice.ragged import runs
 from tokenizer_models.search.kernels import lean
 
 LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
@@ -85,8 +86,7 @@ def strain(duals: Duals, columns: Columns, z: np.ndarray, x: np.ndarray) -> np.n
     setting, edges = duals.setting, duals.setting.lattice.edges
     taken = np.flatnonzero(z > 1e-3)
     first, sizes = edges.first[columns.pretoken[taken]], np.diff(edges.first)[columns.pretoken[taken]]
-    column = np.repeat(taken, sizes)
-    edge = np.arange(len(column)) + np.repeat(first - np.cumsum(sizes) + sizes, sizes)
+    column, edge = np.repeat(taken, sizes), runs(first, sizes)
     tail, head, whole = edges.tail[edge].astype(np.int64), edges.head[edge], columns.whole[column]
     later = columns.nodes[column] >> tail * whole + 1
     leaves = np.where(whole, columns.nodes[column] >> tail * whole & 1, columns.tail[column] == tail)
@@ -97,7 +97,7 @@ def strain(duals: Duals, columns: Columns, z: np.ndarray, x: np.ndarray) -> np.n
     )
     selected, charge = x[edges.token], duals.charge / setting.scale
     unearned = np.abs(charge * np.where(charge > 0, selected - used, 1 - selected - passed))
-    unlawful = edges.count[setting.pretoken] * np.maximum(np.maximum(used - selected, passed + selected - 1), 0)
+    unlawful = edges.counts[setting.pretoken] * np.maximum(np.maximum(used - selected, passed + selected - 1), 0)
     listed = np.isin(setting.pretoken, columns.pretoken[taken])
     return np.bincount(edges.token, (unearned + unlawful) * listed, len(x))
 

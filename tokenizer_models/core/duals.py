@@ -9,6 +9,7 @@ import numpy as np
 from tokenizer_models.core.paths import Prices, cheapest_of_each, new_walk
 from tokenizer_models.cuts.lifting import products
 from tokenizer_models.lattice import Lattice
+from tokenizer_models.lattice.ragged import runs
 from tokenizer_models.proof.certificate import NO_PRETOKEN, Cycle, Leaf, Term
 from tokenizer_models.search.bound import edge_rows, largest_loads, safe_scale
 
@@ -53,11 +54,10 @@ class Setting:
 
     def edges_of(self, pretokens: np.ndarray, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The edges that spell each token in its pretoken, beside the index of the pair that each belongs to."""
-        order, size = self.by_token[1], len(self.lattice.edges.count)
+        order, size = self.by_token[1], len(self.lattice.edges.counts)
         keys = self.lattice.edges.token[order].astype(np.int64) * size + self.pretoken[order]
         low, high = (np.searchsorted(keys, tokens * size + pretokens, side) for side in ("left", "right"))
-        pair = np.repeat(np.arange(len(low)), high - low)
-        return order[np.arange(len(pair)) + np.repeat(high - np.cumsum(high - low), high - low)], pair
+        return order[runs(low, high - low)], np.repeat(np.arange(len(low)), high - low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +79,9 @@ class Duals:
         (pretoken, tail, head, use, block), factor = leaf.edges.T, setting.scale / leaf.scale
         keys = setting.pretoken << 32 | edges.tail.astype(np.int64) << 16 | edges.head
         charge[np.searchsorted(keys, pretoken << 32 | tail << 16 | head)] = (use - block) * factor
-        cuts = (cut._replace(weight=int(cut.weight * factor)) for cut in (*leaf.terms, *leaf.cycles))
-        return cls(setting, charge, tuple(cuts), leaf.decisions)
+        given: list[Term | Cycle] = [*leaf.terms, *leaf.cycles]
+        cuts = tuple(cut._replace(weight=int(cut.weight * factor)) for cut in given)
+        return cls(setting, charge, cuts, leaf.decisions)
 
     @cached_property
     def fixed(self) -> np.ndarray:
@@ -140,7 +141,7 @@ class Duals:
     def cheapest(self) -> np.ndarray:
         """Each pretoken's cheapest charged path."""
         edges = self.setting.lattice.edges
-        values = np.empty(len(edges.count), np.int64)
+        values = np.empty(len(edges.counts), np.int64)
         cheapest_of_each(edges, self.prices, new_walk(edges, self.prices), values)
         return values
 

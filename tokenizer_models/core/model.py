@@ -89,7 +89,7 @@ def core_model(core: Core) -> Any:
     m.budget = pyo.Constraint(expr=sum(select.values()) + m.lent - m.borrowed <= setting.slots - int(core.kept.sum()))
     m.tokens = pyo.Objective(expr=_objective(m, core))
 
-    weight, pretoken = (0.3 * np.minimum(edges.count, 2.5 * core.price)).tolist(), setting.pretoken.tolist()
+    weight, pretoken = (0.3 * np.minimum(edges.counts, 2.5 * core.price)).tolist(), setting.pretoken.tolist()
     m.scaling_factor = pyo.Suffix()  # how far each row's dual is likely to move
     m.scaling_factor.update((row, weight[w]) for (w, _), row in m.one_path.items())
     for rows in (m.only_selected_tokens, m.longest_match):

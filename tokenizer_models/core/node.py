@@ -69,6 +69,6 @@ class Node:
         bare = probe(duals, price, np.flatnonzero(inside), sharing=False)[0]
         short = edges.length[setting.pretoken] <= LONGEST_IN_PATHS
         bare = bare.gathered(inside[edges.token] & short & (setting.first_copy >= 0))
-        width = _WIDTH * edges.count
+        width = _WIDTH * edges.counts
         kept = np.where(duals.fixed == 0, self.margin < 0, duals.fixed > 0) & ~inside
         return Core(bare, np.flatnonzero(inside), kept, cheap_paths(bare, inside[edges.token], width), price, width)

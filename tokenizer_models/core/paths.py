@@ -53,7 +53,7 @@ def new_walk(edges: Edges, prices: Prices) -> Walk:
 @lean
 def lay_out(edges: Edges, w: int, prices: Prices, walk: Walk, focus: int, kind: int) -> None:
     """List and cost the options of pretoken w. Unless `kind` is ANY, the `focus` edge is free of charge."""
-    length, count, e = edges.length[w], edges.count[w] * prices.scale, edges.first[w + 1] - 1
+    length, count, e = edges.length[w], edges.counts[w] * prices.scale, edges.first[w + 1] - 1
     k = walk.first[length] = edges.first[w + 1] - edges.first[w] + length
     at = edges.tail[focus] if kind != ANY else -1
     walk.after[length] = 0

@@ -27,18 +27,7 @@ def probe(duals: Duals, price: float, tokens: np.ndarray, sharing: bool = True) 
     holding = (first, order, setting.pretoken)
     values, walk = duals.cheapest.copy(), new_walk(edges, prices)
     _probe(
-        edges,
-        prices,
-        walk,
-        holding,
-        values,
-        tokens,
-        duals.fixed,
-        sharing,
-        room,
-        price * setting.scale,
-        limits,
-        margin,
+        edges, prices, walk, holding, values, tokens, duals.fixed, sharing, room, price * setting.scale, limits, margin
     )
     return duals.recharged(prices.charge), margin[tokens] / setting.scale
 
@@ -65,7 +54,7 @@ def _probe(
         for k in range(size):
             e = order[first[t] + k]
             w = pretoken[e]
-            count = edges.count[w] * prices.scale
+            count = edges.counts[w] * prices.scale
             low, high = _indifference(edges, w, e, prices, walk, values, np.int64(_REACH * count))
             limits[k, 0], limits[k, 1], limits[k, 2] = low, high, _REACH * count
             worth += prices.charge[e]

@@ -1,14 +1,12 @@
 """A corpus: distinct pretokens with their counts."""
 
 import hashlib
-import html
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from operator import mul
 from pathlib import Path
 from types import EllipsisType
@@ -16,17 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.corpus.counting import count_documents
 from tokenizer_models.corpus.counts_file import CountsFile, read_counts, write_counts
 from tokenizer_models.corpus.given_counts import checked_counts, without_specials
 from tokenizer_models.corpus.packed import Packed, pack
-from tokenizer_models.corpus.patterns import (
-    DEFAULT_PATTERN,
-    checked_specials,
-    pattern_name,
-    pattern_text,
-)
+from tokenizer_models.corpus.patterns import DEFAULT_PATTERN, checked_specials, pattern_name, pattern_text
 from tokenizer_models.corpus.readers import Document, list_files, read_documents
+from tokenizer_models.display import html_table, quoted
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 
@@ -153,9 +148,7 @@ class Corpus:
 
     def top(self, n: int) -> "Corpus":
         """The n most frequent pretokens, ties going by bytes."""
-        if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
-            raise InputError(f"top must be a positive integer, not {n!r}")
-        if n >= len(self):
+        if whole_number("top", n) >= len(self):
             return self
         return Corpus(self.pretokens[:n], self.counts[:n], self.pattern, self.specials, self.whole)
 
@@ -209,11 +202,7 @@ class Corpus:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Corpus):
             return NotImplemented
-        same = (self.pattern, self.specials, self.pretokens) == (
-            other.pattern,
-            other.specials,
-            other.pretokens,
-        )
+        same = (self.pattern, self.specials, self.pretokens) == (other.pattern, other.specials, other.pretokens)
         return same and np.array_equal(self.counts, other.counts)
 
     def __hash__(self) -> int:
@@ -226,14 +215,8 @@ class Corpus:
         return f"Corpus({self._summary()})"
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><td><code style='white-space:pre'>{html.escape(_shown(pretoken))}</code></td><td>{count:,}</td></tr>"
-            for pretoken, count in zip(self.pretokens[:10], self.counts[:10].tolist(), strict=True)
-        )
-        return (
-            f"<p><b>Corpus</b>: {html.escape(self._summary())}</p>"
-            f"<table><tr><th>pretoken</th><th>count</th></tr>{rows}</table>"
-        )
+        commonest = {f"{w + 1}": f"{self.counts[w]:,} × {quoted(word)}" for w, word in enumerate(self.pretokens[:10])}
+        return html_table(f"Corpus: {self._summary()}", commonest)
 
     def _summary(self) -> str:
         parts = [
@@ -247,10 +230,6 @@ class Corpus:
         if self._whole is not None:
             parts.append(f"covering {self.coverage:.2%} of the whole")
         return ", ".join(parts)
-
-
-def _shown(pretoken: bytes) -> str:
-    return repr(pretoken[:60].decode("utf-8", "replace")) + "…" * (len(pretoken) > 60)
 
 
 def _as_documents(texts: str | Iterable[str]) -> Iterator[Document]:

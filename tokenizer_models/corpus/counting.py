@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
 from itertools import chain, islice
-from numbers import Integral
 
+from tokenizer_models.arguments import as_executor, whole_number
 from tokenizer_models.corpus.patterns import is_named
 from tokenizer_models.corpus.readers import Document
 from tokenizer_models.corpus.spans import Span, spans
@@ -28,15 +28,11 @@ def count_documents(
     threads: int | None = None,
 ) -> dict[bytes, int]:
     """Each pretoken's count. Only a few batches of text for each worker are in memory at once."""
-    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-        raise InputError(f"threads must be a positive integer, not {threads!r}")
+    if threads is not None:
+        whole_number("threads", threads)
     batches = _batches(spans(documents, pattern, specials))
     if executor is not None:
-        # A Dask client makes a standard executor.
-        executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
-        if not hasattr(executor, "submit"):
-            raise InputError(f"executor must be a concurrent.futures executor, not {type(executor).__name__}")
-        return _count_on(executor, threads or _EXECUTOR_WORKERS, batches, pattern)
+        return _count_on(as_executor(executor), threads or _EXECUTOR_WORKERS, batches, pattern)
     few = _SERIAL_NAMED_BATCHES if is_named(pattern) else _SERIAL_BATCHES
     first = deque(islice(batches, few + 1))
     batches = chain((first.popleft() for _ in range(len(first))), batches)

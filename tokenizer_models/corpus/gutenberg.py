@@ -1,10 +1,10 @@
 """Project Gutenberg books by number, downloaded once."""
 
-from numbers import Integral
 from pathlib import Path
 
 import pooch
 
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 
@@ -16,8 +16,7 @@ def fetch(number: int, mirror: str = MIRROR, cache: PathLike | None = None) -> P
 
     Project Gutenberg revises its files, so counts can differ a little between two downloads.
     """
-    if isinstance(number, bool) or not isinstance(number, Integral) or number < 1:
-        raise InputError(f"a Project Gutenberg book's number is a positive integer, not {number!r}")
+    number = whole_number("a Project Gutenberg book's number", number)
     name = f"pg{number}.txt"
     url = f"{mirror.rstrip('/')}/cache/epub/{number}/{name}"
     folder = pooch.os_cache("tokenizer-models") / "gutenberg" if cache is None else cache

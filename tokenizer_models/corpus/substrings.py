@@ -55,12 +55,7 @@ def gather(text: np.ndarray, offsets: np.ndarray, lengths: np.ndarray) -> Packed
 
 @njit(cache=True, nogil=True)
 def _grow(
-    text: np.ndarray,
-    starts: np.ndarray,
-    counts: np.ndarray,
-    min_count: int,
-    max_bytes: int,
-    skip_private: np.ndarray,
+    text: np.ndarray, starts: np.ndarray, counts: np.ndarray, min_count: int, max_bytes: int, skip_private: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sort the suffixes from their first byte on; each group with a common prefix is a node."""
     suffixes = np.empty(len(text), np.int64)  # offset << 32 | pretoken

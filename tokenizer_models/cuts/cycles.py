@@ -80,12 +80,7 @@ class Cycles:
 
 @lean
 def _trace(
-    previous: np.ndarray,
-    sources: np.ndarray,
-    targets: np.ndarray,
-    per_link: int,
-    uses: np.ndarray,
-    walks: np.ndarray,
+    previous: np.ndarray, sources: np.ndarray, targets: np.ndarray, per_link: int, uses: np.ndarray, walks: np.ndarray
 ) -> int:
     """Fill `walks` with the shortest paths that visit no token twice and overuse no link; return how many."""
     size, found = len(uses), 0

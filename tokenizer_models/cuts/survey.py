@@ -8,13 +8,14 @@ import numpy as np
 
 from tokenizer_models.cuts.events import EXCLUDED, NEEDED, events
 from tokenizer_models.cuts.lifting import Group, Lifting, Tokens
+from tokenizer_models.lattice.ragged import runs
 from tokenizer_models.proof.certificate import NO_PRETOKEN, Term
 from tokenizer_models.search.kernels import lean
 
 FRACTIONAL = 2e-3
 TOLERANCE = 5e-3
 _MOST_ROWS = 15_000  # of one kind in a round; each event's most violated come first
-_MOST_TOKENS = {2: 40, 3: 16, 4: 10}  # of a group, for sets of each size
+_MOST_TOKENS = {2: 40, 3: 16}  # of a group, for sets of each size
 Cut = tuple[Term, Group | None]
 
 
@@ -66,7 +67,7 @@ class Survey:
         d, table = self.demands(size), events(size, self.signed)
         counts = np.diff(d.first)[chosen]
         owner = np.repeat(chosen, counts)
-        record = np.arange(len(owner)) + np.repeat(d.first[chosen] - np.cumsum(counts) + counts, counts)
+        record = runs(d.first[chosen], counts)
         mass = d.mass[record]
         excess = mass - (d.rest[owner] + d.value[owner, None] * table.polynomial[:, -1])
         mass[(d.group[record] < 0)[:, None] & np.array([c & c - 1 > 0 for c in table.cells])] = -1
@@ -150,12 +151,7 @@ def _combinations(items: int, size: int) -> np.ndarray:
 
 @lean
 def _add_masses(
-    group: np.ndarray,
-    local: np.ndarray,
-    first: np.ndarray,
-    state: np.ndarray,
-    masses: np.ndarray,
-    out: np.ndarray,
+    group: np.ndarray, local: np.ndarray, first: np.ndarray, state: np.ndarray, masses: np.ndarray, out: np.ndarray
 ) -> None:
     for r in range(len(group)):
         for choice in range(first[group[r]], first[group[r] + 1]):

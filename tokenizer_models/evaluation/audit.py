@@ -5,12 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from tokenizer_models.display import html_table, quoted
 from tokenizer_models.errors import InputError
 from tokenizer_models.evaluation.sources import as_subject
 from tokenizer_models.evaluation.texts import as_text
-from tokenizer_models.lattice.problem import html_table
 from tokenizer_models.tokenizer import Tokenizer
-from tokenizer_models.tokenizer.tokenizer import _shown
 from tokenizer_models.training.result import Result
 from tokenizer_models.training.train import train
 
@@ -75,8 +74,8 @@ class Audit:
             "above the optimum": f"at least {self.excess:.3%}, at most {self.gap:.3%}",
             "due to its rule": f"{self.due_to_rule:,} tokens",
             "due to its vocabulary": f"{self.due_to_vocabulary:,} tokens",
-            f"drop {len(self.drop):,}": " ".join(map(_shown, list(self.drop)[:shown])),
-            f"add {len(self.add):,}": " ".join(map(_shown, list(self.add)[:shown])),
+            f"drop {len(self.drop):,}": " ".join(map(quoted, list(self.drop)[:shown])),
+            f"add {len(self.add):,}": " ".join(map(quoted, list(self.add)[:shown])),
             "note": "The best vocabulary is fitted to this text, and may lose on other text.",
         }
 

@@ -10,7 +10,6 @@ from concurrent.futures import Executor, as_completed
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import product
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ import cloudpickle
 import pandas as pd
 
 import solvers
+from tokenizer_models.arguments import amount, as_executor, checked_gap, whole_number
 from tokenizer_models.corpus import Corpus
 from tokenizer_models.cuts import listed_families
 from tokenizer_models.errors import InputError
@@ -26,14 +26,13 @@ from tokenizer_models.evaluation.supervisor import run_cell
 from tokenizer_models.evaluation.table import Row, as_frame, read_rows, save_rows
 from tokenizer_models.files import PathLike
 from tokenizer_models.lattice import Problem
-from tokenizer_models.lattice.problem import whole_number
+from tokenizer_models.lattice.problem import CANDIDATE_OPTIONS
 from tokenizer_models.search.rounding import check_rounding
 from tokenizer_models.tokenizer import load
-from tokenizer_models.training.plan import METHODS, RULES
+from tokenizer_models.training.plan import check_choice
 from tokenizer_models.training.train import train
 
 FAILED = ("error", "crashed", "timeout")
-_PROBLEM_OPTIONS = ("min_count", "max_token_bytes", "min_ngram_count", "force", "forbid", "extend")
 _NOT_FOR_CELLS = {"formulation", "backend", "method", "resume", "checkpoint"}
 
 
@@ -76,7 +75,7 @@ def bakeoff(
     ones again. Ctrl-C returns the rows so far. The other options go to `train`.
     """
     limit = _hard_limit(time_limit, hard_limit)
-    options = _checked(options) | {"gap": _amount("gap", gap), "time_limit": time_limit and float(time_limit)}
+    options = _checked(options) | {"gap": checked_gap(gap), "time_limit": time_limit and float(time_limit)}
     axes = {"formulations": formulations, "backends": backends, "methods": methods, "cuts": cuts}
     choices = _choices(*(_listed(name, given) for name, given in axes.items()))
     grid = _cells(_corpora(corpus, heldout), _listed("vocab_sizes", vocab_sizes), choices, options, limit)
@@ -103,10 +102,7 @@ def _finished(cells: list[Cell], limit: float, executor: Any) -> Any:
     if executor is None:
         yield from ((cell.labels | run_cell(cell.pickled(), limit, paths), True) for cell in cells)
         return
-    executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
-    if not hasattr(executor, "submit"):
-        raise InputError(f"executor must be a concurrent.futures executor, not {type(executor).__name__}.")
-    running = {}
+    executor, running = as_executor(executor), {}
     try:
         for cell in cells:
             running[executor.submit(run_cell, cell.pickled(), limit, paths)] = cell.labels
@@ -138,7 +134,7 @@ def _cells(
 ) -> Iterator[Cell]:
     shown = json.dumps(options, sort_keys=True, default=repr, ensure_ascii=False)[:2000]
     for (name, corpus, heldout), size in product(corpora, sizes):
-        problem = Problem(corpus, size, **{key: options[key] for key in _PROBLEM_OPTIONS if key in options})
+        problem = Problem(corpus, size, **{key: options[key] for key in CANDIDATE_OPTIONS if key in options})
         place = {"corpus": name, "vocab_size": problem.vocab_size, "options": shown}
         for labels, choice in choices:
             key = identity([place, corpus, heldout, limit, labels, choice, sorted(options.items())])
@@ -149,10 +145,7 @@ def _choices(formulations: list, backends: list, methods: list, cuts: list) -> l
     """The labels and the options of each combination. BPE has no backend, method or cuts."""
     choices: list[tuple[Row, dict]] = []
     for formulation, backend, method, cut in product(formulations, backends, methods, cuts):
-        if not (formulation in RULES if isinstance(formulation, str) else callable(formulation)):
-            raise InputError(f"Unknown formulation {formulation!r}: give {', '.join(RULES)} or a function.")
-        if method not in METHODS:
-            raise InputError(f"Unknown method {method!r}: give one of {', '.join(METHODS)}.")
+        check_choice(formulation, method)
         solver = solvers.backend(backend)
         families = None if cut is None else listed_families([] if cut == "none" else cut)
         native = dict(getattr(solver, "options", {}))
@@ -217,11 +210,5 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _hard_limit(time_limit: float | None, hard_limit: float | None) -> float:
-    soft = math.inf if time_limit is None else _amount("time_limit", time_limit)
-    return 1.2 * soft + 10 if hard_limit is None else _amount("hard_limit", hard_limit)
-
-
-def _amount(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and float(value) >= 0):
-        raise InputError(f"{name} must be a number, 0 or more, not {value!r}.")
-    return float(value)
+    soft = math.inf if time_limit is None else amount("time_limit", time_limit)
+    return 1.2 * soft + 10 if hard_limit is None else amount("hard_limit", hard_limit)

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.corpus import Corpus
 from tokenizer_models.errors import InputError
-from tokenizer_models.lattice.problem import whole_number
 from tokenizer_models.training.train import train_sizes
 
 _FIGURES = {

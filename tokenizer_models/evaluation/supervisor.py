@@ -69,10 +69,7 @@ def _watch(child: subprocess.Popen, tree: list[psutil.Process], folder: Path, li
         if ended:
             code, last = child.returncode, (folder / "log").read_bytes()[-500:].decode(errors="replace")
             cause = f"signal {-code}" if code < 0 else f"exit code {code}"
-            return measured | {
-                "status": "crashed",
-                "error": f"The process ended with {cause}. {last}".strip(),
-            }
+            return measured | {"status": "crashed", "error": f"The process ended with {cause}. {last}".strip()}
         if now >= deadline:
             cause = "It never started." if began is None else f"Killed at the hard limit of {limit:g} s."
             return measured | {"status": "timeout", "error": cause}

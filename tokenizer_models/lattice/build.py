@@ -42,8 +42,7 @@ def build_lattice(
     pins = pack([*force, *forbid])
     pin_starts = corpus.packed.starts[-1] + pins.starts
     packed = Packed(
-        np.concatenate([corpus.packed.text, pins.text]),
-        np.concatenate([corpus.packed.starts[:-1], pin_starts]),
+        np.concatenate([corpus.packed.text, pins.text]), np.concatenate([corpus.packed.starts[:-1], pin_starts])
     )
     no_pins = np.zeros(len(pin_starts) - 1, np.int64)
     skip_private = np.concatenate([whole, no_pins > 0])
@@ -120,7 +119,7 @@ def _list_edges(
 @njit(cache=True, nogil=True)
 def _among(edges: Edges, first: np.ndarray, tail: np.ndarray, head: np.ndarray) -> np.ndarray:
     found = np.zeros(len(edges.token), np.bool_)
-    for w in range(len(edges.count)):
+    for w in range(len(edges.counts)):
         s = first[w]
         for e in range(edges.first[w], edges.first[w + 1]):
             while s < first[w + 1] and (tail[s], head[s]) < (edges.tail[e], edges.head[e]):

@@ -12,7 +12,7 @@ from numba import njit
 class Edges(NamedTuple):
     """Token edges, sorted by pretoken, tail and head. Byte edges are always open and are not stored."""
 
-    count: np.ndarray  # type: ignore[assignment]  # of each pretoken
+    counts: np.ndarray  # of each pretoken
     length: np.ndarray  # of each pretoken, in bytes; its nodes are 0..length
     first: np.ndarray  # pretoken w has the edges first[w]:first[w + 1]
     tail: np.ndarray
@@ -22,7 +22,7 @@ class Edges(NamedTuple):
     @property
     def pretoken(self) -> np.ndarray:
         """The pretoken of each edge."""
-        return np.repeat(np.arange(len(self.count), dtype=np.int32), np.diff(self.first))
+        return np.repeat(np.arange(len(self.counts), dtype=np.int32), np.diff(self.first))
 
     def scratch(self, rows: int) -> np.ndarray:
         """Rows of integers, each with room for the nodes or the edges of any one pretoken."""
@@ -31,7 +31,7 @@ class Edges(NamedTuple):
     def keeping(self, kept: np.ndarray) -> "Edges":
         """The same pretokens with only the edges marked in `kept`."""
         first = _kept_before(self.first, kept)
-        return Edges(self.count, self.length, first, self.tail[kept], self.head[kept], self.token[kept])
+        return Edges(self.counts, self.length, first, self.tail[kept], self.head[kept], self.token[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Lattice:
         return Lattice(edges, self.text, self.offset[alive], self.size[alive], self.forced[alive])
 
     def __repr__(self) -> str:
-        pretokens, edges = len(self.edges.count), len(self.edges.token)
+        pretokens, edges = len(self.edges.counts), len(self.edges.token)
         return f"Lattice({pretokens:,} pretokens, {self.candidates:,} candidates, {edges:,} token edges)"
 
 

@@ -1,19 +1,20 @@
 """A problem: a corpus, a budget of slots, and the candidates that may fill them."""
 
-import html
 import os
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.corpus import Corpus
+from tokenizer_models.display import html_table
 from tokenizer_models.errors import InputError
 from tokenizer_models.lattice.build import build_lattice, tree_lattice
 from tokenizer_models.lattice.lattice import Lattice
 from tokenizer_models.tokenizer import NgramTable, Tokenizer, load
 
+CANDIDATE_OPTIONS = ("min_count", "max_token_bytes", "min_ngram_count", "force", "forbid", "extend")
 _BUILT = ("lattice", "tree_lattice", "ngrams")
 
 
@@ -144,21 +145,6 @@ class Problem:
                 f"{self.vocab_size - self.slots + len(self.forced)} (256 bytes, {len(self.specials)} special "
                 f"tokens and {len(self.forced)} forced tokens)."
             )
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    """`value` as an int, or an error that names the argument."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        minimum = "256" if name == "vocab_size" else least
-        raise InputError(f"{name} must be a whole number, with a minimum of {minimum}, not {value!r}.")
-    return int(value)
-
-
-def html_table(title: str, lines: dict[str, str]) -> str:
-    """A notebook summary in which every value stays text."""
-    cell = '<{0} style="text-align:left">{1}</{0}>'.format
-    rows = "".join(f"<tr>{cell('th', name)}{cell('td', html.escape(text))}</tr>" for name, text in lines.items())
-    return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{title}</caption>{rows}</table>'
 
 
 def _as_bytes(name: str, tokens: Iterable[str | bytes]) -> tuple[bytes, ...]:

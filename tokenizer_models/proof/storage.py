@@ -49,11 +49,6 @@ def claim_files(figures: Mapping[str, Any], scope: Scope, certificate: Certifica
     }
 
 
-def read_claim(folder: PathLike) -> tuple[dict[str, Any], Scope, Certificate | None]:
-    """The figures, scope and certificate that `Result.save` wrote. Nothing here says that they are true."""
-    return *read_figures(folder), read_certificate(folder)
-
-
 def read_certificate(folder: PathLike) -> Certificate | None:
     """What certificate.npz holds, if there is one."""
     path = Path(folder) / CERTIFICATE_FILE
@@ -61,7 +56,7 @@ def read_certificate(folder: PathLike) -> Certificate | None:
 
 
 def read_figures(folder: PathLike) -> tuple[dict[str, Any], Scope]:
-    """What result.json holds."""
+    """What result.json holds. Nothing here says that it is true."""
     path = Path(folder) / RESULT_FILE
     if not path.is_file():
         raise InputError(f"{folder} holds no {RESULT_FILE}: give a folder that train or Result.save wrote.")

@@ -69,11 +69,7 @@ def verify(result: "Result | PathLike", corpus: Corpus) -> Verification:
 
 
 def _verify(
-    figures: Mapping[str, Any],
-    scope: Scope,
-    tokenizer: Tokenizer,
-    certificate: Certificate | None,
-    whole: Corpus,
+    figures: Mapping[str, Any], scope: Scope, tokenizer: Tokenizer, certificate: Certificate | None, whole: Corpus
 ) -> Verification:
     found = Verification(False, "", claimed_bound=figures["lower_bound"])
     try:

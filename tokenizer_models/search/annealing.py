@@ -27,7 +27,7 @@ class Chain(NamedTuple):
 
 def new_chain(pieces: Fragments, selected: np.ndarray) -> Chain:
     edges = pieces.edges
-    change, cost = np.zeros(len(selected) + 1, np.int64), np.zeros(len(edges.count), np.int64)
+    change, cost = np.zeros(len(selected) + 1, np.int64), np.zeros(len(edges.counts), np.int64)
     chain = Chain(np.append(selected, True), change, np.zeros(len(edges.token), np.int16), cost, edges.scratch(5))
     _refresh(pieces, chain, np.arange(len(cost)))
     return chain
@@ -141,7 +141,7 @@ def _refresh(pieces: Fragments, chain: Chain, fragments: np.ndarray) -> int:
                     change = before[i] + 1 + after[head] - cost
                     if change > 0 if not greedy else before[i] == _UNREACHED or e < taken:
                         change = 0
-                chain.change[t] += edges.count[f] * (change - chain.edge_change[e])
+                chain.change[t] += edges.counts[f] * (change - chain.edge_change[e])
                 chain.edge_change[e] = change
                 e += 1
         work += last - first

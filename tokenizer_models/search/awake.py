@@ -53,12 +53,7 @@ def awake_graph(
 
 @njit(cache=True, nogil=True)
 def wake_edges(
-    token: np.ndarray,
-    awake: np.ndarray,
-    woken: np.ndarray,
-    flow: np.ndarray,
-    given: Multipliers,
-    found: Appraisal,
+    token: np.ndarray, awake: np.ndarray, woken: np.ndarray, flow: np.ndarray, given: Multipliers, found: Appraisal
 ) -> np.ndarray:
     """The edges that carry flow or a charge, or nearly could. A token just `woken` gets the charges it needs."""
     chosen, size, greedy = np.empty(len(token), np.int64), 0, len(given.block) > 0

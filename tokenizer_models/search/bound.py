@@ -66,7 +66,7 @@ def appraise(
 
 def safe_scale(edges: Edges, blocks: float = 0.0, spare_bits: int = 0) -> int:
     """The finest unit in which no path cost and no load can overflow 64 bits, or come within `spare_bits` of it."""
-    most = float((edges.count * edges.length.astype(float) ** 2).sum()) + blocks * float(edges.length.max()) ** 2
+    most = float((edges.counts * edges.length.astype(float) ** 2).sum()) + blocks * float(edges.length.max()) ** 2
     if most >= FAR:
         raise InputError("The counts are too large: count x length² must sum to less than 2**61.")
     return 1 << min(20, max(0, int(math.log2(FAR / most)) - spare_bits))
@@ -104,12 +104,7 @@ def _appraise(
     greedy = len(given.block) > 0
     before, after, blocks, plain, charged = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for w in range(low, high):
-        first, last, length, count = (
-            edges.first[w],
-            edges.first[w + 1],
-            edges.length[w],
-            edges.count[w] * scale,
-        )
+        first, last, length, count = (edges.first[w], edges.first[w + 1], edges.length[w], edges.counts[w] * scale)
         after[length], e = 0, last - 1
         for i in range(length - 1, -1, -1):
             best, blocked = 2 * FAR, 0

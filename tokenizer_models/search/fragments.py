@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from tokenizer_models.lattice import Edges
+from tokenizer_models.lattice.ragged import runs
 from tokenizer_models.search.kernels import lean
 from tokenizer_models.search.workers import in_threads, ranges
 
@@ -36,7 +37,7 @@ def fragment(edges: Edges, role: np.ndarray, greedy: bool, threads: int = 1) -> 
     order = np.argsort(sample)
     sample, total = sample[order], total[order]
     first = np.concatenate([[0], np.cumsum(size[sample])])
-    source = np.repeat((np.cumsum(size) - size)[sample] - first[:-1], size[sample]) + np.arange(first[-1])
+    source = runs((np.cumsum(size) - size)[sample], size[sample])
     tail, head, token = spans[source].T
     merged = Edges(total, length[sample], first, tail.astype(np.int16), head.astype(np.int16), token.copy())
 
@@ -83,7 +84,7 @@ def _cut(
                     end, movable, span = max(end, live[k, 1]), movable or kind >= 0, span + 1
                 k += 1
             if movable:
-                pieces[piece, 0], pieces[piece, 1] = key, edges.count[w]
+                pieces[piece, 0], pieces[piece, 1] = key, edges.counts[w]
                 pieces[piece, 2], pieces[piece, 3] = end - start, span - begun
                 piece += 1
             else:

@@ -123,11 +123,11 @@ class _Neighbourhood:
         ends = holder_of[links], tokens + pieces.holders[links]
         size = tokens + len(best.cost)
         parts, part = connected_components(coo_array((links[links], ends), shape=(size, size)), directed=False)
-        loss = np.bincount(part[tokens:], pieces.edges.count * (other.cost - best.cost), parts)
+        loss = np.bincount(part[tokens:], pieces.edges.counts * (other.cost - best.cost), parts)
         growth = np.bincount(part[:tokens], theirs.astype(int) - ours, parts).astype(np.int64)
         taken = _knapsack(loss, growth, self._slots - int(ours.sum()), price)
         spliced = self._settled(np.where(taken[part[:tokens]], theirs, ours))
-        self._best = min(spliced, other, best, key=lambda chain: pieces.edges.count @ chain.cost)
+        self._best = min(spliced, other, best, key=lambda chain: pieces.edges.counts @ chain.cost)
 
 
 def _knapsack(loss: np.ndarray, growth: np.ndarray, room: int, price: float, exact: int = 60) -> np.ndarray:

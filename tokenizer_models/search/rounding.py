@@ -26,7 +26,7 @@ def round_vocabulary(
     whole = x >= 0.999
     if name == "toast":
         edges = lattice.edges
-        carried = np.bincount(edges.token, edges.count[edges.pretoken] * flow, lattice.candidates)
+        carried = np.bincount(edges.token, edges.counts[edges.pretoken] * flow, lattice.candidates)
         score = np.where(whole, carried.max(initial=0) + x, carried)
     else:
         score = {"det": x, "bias": x / lattice.size, "int": x * whole}[name]

@@ -55,7 +55,7 @@ class Sweep:
 
     def advance(self, stop: Callable[[], bool] = lambda: False) -> Relaxation:
         edges, chosen, (use, block) = self.lattice.edges, self._chosen, self.multipliers
-        price = max(self._price, edges.count.min() / _HEAVIEST)
+        price = max(self._price, edges.counts.min() / _HEAVIEST)
         if not 0.7 < self._weighed_at / price < 1.4:
             self._weigh(price)
         tokens = np.flatnonzero(self._awake)
@@ -79,12 +79,7 @@ class Sweep:
         return self._appraise()
 
     def _iterate(
-        self,
-        graph: Graph,
-        z: Point,
-        selection: Selection,
-        spans: list[tuple[int, int]],
-        stop: Callable[[], bool],
+        self, graph: Graph, z: Point, selection: Selection, spans: list[tuple[int, int]], stop: Callable[[], bool]
     ) -> None:
         """Each step is pulled back to the anchor, ever less; the last is a plain step, to restart from."""
         anchor = Point(*(array.copy() for array in z))
@@ -106,11 +101,11 @@ class Sweep:
     def _weigh(self, price: float) -> None:
         """Choose the pretokens' weights, and restate the last exact potentials in them."""
         edges, (steps, scale) = self.lattice.edges, self._steps
-        weight = np.minimum(edges.count, _HEAVIEST * price)
-        cost = np.minimum(edges.count / weight, _DEAREST)
+        weight = np.minimum(edges.counts, _HEAVIEST * price)
+        cost = np.minimum(edges.counts / weight, _DEAREST)
         self._nodes, self._weighed_at = weigh_nodes(edges, weight * self._unit, cost), price
         rises = np.zeros(len(self._byte_flow) + 1)
-        rises[1:][self._nodes.supply >= 0] = steps * np.repeat(cost / edges.count / scale, edges.length)
+        rises[1:][self._nodes.supply >= 0] = steps * np.repeat(cost / edges.counts / scale, edges.length)
         potential = np.cumsum(rises)
         potential[:-1] -= np.repeat(potential[self._nodes.first[:-1]], edges.length + 1)
         self._potential = potential.astype(np.float32)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from operator import index
 
 from tokenizer_models.errors import InputError
@@ -19,12 +18,6 @@ def checked_tokens(tokens: Iterable[bytes]) -> tuple[bytes, ...]:
     if len(set(tokens)) < len(tokens):
         raise InputError(f"token {Counter(tokens).most_common(1)[0][0]!r:.80} is given more than once")
     return tokens
-
-
-def checked_integer(name: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r:.80}")
-    return int(value)
 
 
 def checked_merges(merges: Iterable[Sequence[int]], ids: Mapping[bytes, int]) -> list[tuple[int, int, int]]:

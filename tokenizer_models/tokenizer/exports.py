@@ -51,10 +51,7 @@ def _python_files(tokenizer: Tokenizer) -> dict[str, bytes | None]:
         "auto_map": {"AutoTokenizer": ["tokenization_python.PythonTokenizer", None]},
         "clean_up_tokenization_spaces": False,
     }
-    return tokenizer.files() | {
-        "tokenizer_config.json": compact_json(config),
-        "tokenization_python.py": _MODULE,
-    }
+    return tokenizer.files() | {"tokenizer_config.json": compact_json(config), "tokenization_python.py": _MODULE}
 
 
 def _tiktoken_ranks(tokenizer: Tokenizer) -> bytes:

@@ -17,13 +17,7 @@ Json = dict[str, Any]
 
 _WAY_OUT = 'Export format "transformers-python" gives the same ids in transformers'
 _BYTE_DECODER = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-_MATCH_AS_WRITTEN = {
-    "single_word": False,
-    "lstrip": False,
-    "rstrip": False,
-    "normalized": False,
-    "special": True,
-}
+_MATCH_AS_WRITTEN = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
 
 
 def compact_json(value: Any) -> bytes:

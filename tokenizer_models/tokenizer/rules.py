@@ -97,12 +97,7 @@ def _enter(tournament: np.ndarray, length: int, position: int, merge: int) -> No
 
 @njit(cache=True, nogil=True)
 def ranked_merges(
-    table: np.ndarray,
-    text: np.ndarray,
-    starts: np.ndarray,
-    ids: np.ndarray,
-    first: np.ndarray,
-    work: np.ndarray,
+    table: np.ndarray, text: np.ndarray, starts: np.ndarray, ids: np.ndarray, first: np.ndarray, work: np.ndarray
 ) -> None:
     """Apply the merge of lowest rank, leftmost first, until none is left. Time is n log n."""
     token, after, before, tournament = work[0], work[1], work[2], work[3]

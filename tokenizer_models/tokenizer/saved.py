@@ -16,13 +16,7 @@ from tokenizer_models.tokenizer.split_tree import NgramTable
 from tokenizer_models.tokenizer.tokenizer import Tokenizer
 
 FORMAT, VERSION = "tokenizer-models vocabulary", 1
-_OTHER_FILES = (
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "merges.txt",
-    "ngrams.bin",
-    "no-tokenizer-json.txt",
-)
+_OTHER_FILES = ("tokenizer.json", "tokenizer_config.json", "merges.txt", "ngrams.bin", "no-tokenizer-json.txt")
 _NGRAM = np.dtype([("length", "<u4"), ("last_byte", "u1"), ("count", "<i8")])
 
 
@@ -109,11 +103,7 @@ def _ngram_records(table: NgramTable) -> bytes:
     """Only the last byte of an n-gram is stored: the rest is a prefix of the n-gram before it."""
     text, starts = table.ngrams
     records = np.empty(len(table), _NGRAM)
-    records["length"], records["last_byte"], records["count"] = (
-        np.diff(starts),
-        text[starts[1:] - 1],
-        table.counts,
-    )
+    records["length"], records["last_byte"], records["count"] = (np.diff(starts), text[starts[1:] - 1], table.counts)
     return records.tobytes()
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
@@ -12,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.corpus import patterns
 from tokenizer_models.corpus.packed import Packed, pack
+from tokenizer_models.display import html_table, quoted
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike, write_files
 from tokenizer_models.tokenizer import checks
@@ -59,10 +60,10 @@ class Tokenizer:
         tidy = vars(self).update
         tidy(tokens=checks.checked_tokens(self.tokens), pattern=patterns.pattern_text(self.pattern))
         tidy(specials=patterns.checked_specials(self.specials))
-        tidy(reserved=checks.checked_integer("reserved", self.reserved, 0, checks.MAX_VOCAB_SIZE))
+        tidy(reserved=whole_number("reserved", self.reserved, 0, checks.MAX_VOCAB_SIZE))
         if self.first_special is not None:
             end = 256 + len(self.tokens)
-            first = checks.checked_integer("first_special", self.first_special, 256, end)
+            first = whole_number("first_special", self.first_special, 256, end)
             tidy(first_special=first if self.specials and first < end else None)
         if self.merges is not None:
             rows = checks.checked_merges(self.merges, self._ids)
@@ -165,7 +166,7 @@ class Tokenizer:
     def padded(self, vocab_size: int) -> Tokenizer:
         """This tokenizer with as many reserved ids as bring it to `vocab_size`."""
         used = self.vocab_size - self.reserved
-        size = checks.checked_integer("vocab_size", vocab_size, used, checks.MAX_VOCAB_SIZE)
+        size = whole_number("vocab_size", vocab_size, used, checks.MAX_VOCAB_SIZE)
         return replace(self, reserved=size - used)
 
     def extended(self, new_tokens: Iterable[bytes], *, merges: Iterable[Sequence[int]] = ()) -> Tokenizer:
@@ -230,19 +231,7 @@ class Tokenizer:
             f"{len(self.specials):,} special, {self.reserved:,} reserved",
             "pattern": patterns.pattern_name(self.pattern),
             "specials": " ".join(map(repr, self.specials[:20])) or "none",
-            "first tokens": " ".join(map(_shown, self.tokens[:20])),
-            "longest tokens": " ".join(map(_shown, sorted(self.tokens, key=len, reverse=True)[:8])),
+            "first tokens": " ".join(map(quoted, self.tokens[:20])),
+            "longest tokens": " ".join(map(quoted, sorted(self.tokens, key=len, reverse=True)[:8])),
         }
-        cells = "".join(
-            f'<tr><th>{name}</th><td style="text-align:left">'
-            f'<code style="white-space:pre-wrap">{html.escape(value)}</code></td></tr>'
-            for name, value in rows.items()
-        )
-        return f"<table><caption>Tokenizer</caption>{cells}</table>"
-
-
-def _shown(token: bytes) -> str:
-    try:
-        return f"{token.decode()!r:.60}"
-    except UnicodeDecodeError:
-        return f"{token!r:.60}"
+        return html_table("Tokenizer", rows)

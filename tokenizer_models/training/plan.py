@@ -4,21 +4,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import solvers
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
-from tokenizer_models.lattice.problem import whole_number
 from tokenizer_models.search.rounding import check_rounding
 from tokenizer_models.search.workers import all_cores
 from tokenizer_models.training.progress import Progress
 
-RULES = {
-    "convextok": "shortest",
-    "jolt": "greedy",
-    "jolt-escalating": "greedy",
-    "toast": "split-tree",
-    "bpe": "merges",
-}
+RULES = {"convextok": "shortest", "jolt": "greedy", "jolt-escalating": "greedy", "toast": "split-tree", "bpe": "merges"}
 METHODS = ("auto", "core", "direct")
+
+
+def check_choice(formulation: Any, method: str) -> None:
+    if not (formulation in RULES if isinstance(formulation, str) else callable(formulation)):
+        raise InputError(f"Unknown formulation {formulation!r}: give one of {', '.join(RULES)}, or a function.")
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}: give one of {', '.join(METHODS)}.")
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,7 @@ class Plan:
     progress: Progress
 
     def __post_init__(self) -> None:
-        if not (self.formulation in RULES if self.named else callable(self.formulation)):
-            known = ", ".join(RULES)
-            raise InputError(f"Unknown formulation {self.formulation!r}: give one of {known}, or a function.")
-        if self.method not in METHODS:
-            raise InputError(f"Unknown method {self.method!r}: give one of {', '.join(METHODS)}.")
+        check_choice(self.formulation, self.method)
         check_rounding(self.rounding)
         whole_number("seed", self.seed, least=0)
         if self.threads is not None:

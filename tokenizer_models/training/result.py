@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tokenizer_models.display import html_table
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike, write_files
-from tokenizer_models.lattice.problem import html_table
 from tokenizer_models.proof.certificate import Certificate, Scope
 from tokenizer_models.proof.storage import claim_files
 from tokenizer_models.tokenizer import Tokenizer

@@ -75,7 +75,7 @@ class Reweighting:
             if not (weighted := judge.weighted((reduced.cost - duals @ reduced.matrix)[self.own :])):
                 break
             lattice, unit = weighted
-            guess = lattice.edges.count.sum() / (2 * problem.slots + 1) if price is None else price / unit
+            guess = lattice.edges.counts.sum() / (2 * problem.slots + 1) if price is None else price / unit
             swept = self._sweep(lattice, masks[-1], guess, _RESTARTS if careful else _RESTARTS // 2)
             proven, price = self._bound(duals, lattice, unit, swept.certificate.bound), swept.price * unit
             if centre is None or proven > bound:
@@ -127,6 +127,6 @@ class Reweighting:
 
     def _bound(self, duals: np.ndarray, lattice: Lattice, unit: float, least: int) -> float:
         """The sweep has proven one more row: the weighted counts sum to at least `least`."""
-        p, proven = self.reduced, np.r_[np.zeros(self.own), lattice.edges.count]
+        p, proven = self.reduced, np.r_[np.zeros(self.own), lattice.edges.counts]
         sides = {"row_lower": np.r_[p.row_lower, least], "row_upper": np.r_[p.row_upper, np.inf]}
         return safe_bound(replace(p, matrix=sparse.vstack([p.matrix, proven[None]]), **sides), np.r_[duals, unit])

@@ -7,12 +7,11 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
-from tokenizer_models.errors import InputError
+from tokenizer_models.arguments import amount, checked_gap
 from tokenizer_models.lattice import Problem
 from tokenizer_models.proof.certificate import Certificate, Scope
 from tokenizer_models.tokenizer import Tokenizer
@@ -26,27 +25,13 @@ Built = TypeVar("Built")
 _SECONDS_OF_GRACE = 2.0
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
 class Run:
     """While it is open, Ctrl-C sets a flag that the stages poll; a second Ctrl-C raises as usual."""
 
     def __init__(
-        self,
-        problem: Problem,
-        formulation: str,
-        rule: str,
-        gap: Any,
-        time_limit: Any,
-        progress: Progress,
+        self, problem: Problem, formulation: str, rule: str, gap: Any, time_limit: Any, progress: Progress
     ) -> None:
-        if not (_is_number(gap) and 0 <= gap < math.inf):
-            raise InputError(f"gap must be a fraction of 0 or more, such as 0.001, not {gap!r}.")
-        if time_limit is not None and not (_is_number(time_limit) and time_limit >= 0):
-            raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
-        self.problem, self.formulation, self.rule, self.asked_gap = problem, formulation, rule, gap
+        self.problem, self.formulation, self.rule, self.asked_gap = problem, formulation, rule, checked_gap(gap)
         self.tokenizer: Tokenizer | None = None
         self.tokens: int | None = None
         self.bound: float | None = None
@@ -60,7 +45,7 @@ class Run:
         self.searched: np.ndarray | None = None  # the best that local search has found, over the candidates
         self.interrupted = False
         self._started = time.monotonic()
-        self._time_limit = math.inf if time_limit is None else time_limit
+        self._time_limit = math.inf if time_limit is None else amount("time_limit", time_limit)
         self._time_up: float = self._time_limit
         self._progress = progress
 

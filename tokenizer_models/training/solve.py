@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import solvers
+from tokenizer_models.arguments import whole_number
 from tokenizer_models.cuts import listed_families
 from tokenizer_models.errors import InputError
 from tokenizer_models.formulations import FORMULATIONS, Formulation, jolt_escalating
@@ -14,7 +15,6 @@ from tokenizer_models.formulations.segmentations import Segmentations
 from tokenizer_models.formulations.snapshot import Snapshot
 from tokenizer_models.formulations.stopping import unless_stopped
 from tokenizer_models.lattice import Problem
-from tokenizer_models.lattice.problem import whole_number
 from tokenizer_models.search.rounding import check_rounding
 from tokenizer_models.training.direct import Direct, Options, round_off
 from tokenizer_models.training.escalation import escalate
@@ -138,11 +138,7 @@ def _reweighted(judge: UsersJudge, direct: Direct, options: Options) -> bool:
 
 
 def _options(
-    backend: Any = "highs",
-    cuts: Any = (),
-    rounding: str | None = None,
-    seed: int = 0,
-    threads: int | None = None,
+    backend: Any = "highs", cuts: Any = (), rounding: str | None = None, seed: int = 0, threads: int | None = None
 ) -> Options:
     check_rounding(rounding)
     chosen: Any = solvers.backend(backend)

@@ -8,7 +8,7 @@ from tokenizer_models.corpus import Corpus
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 from tokenizer_models.lattice import Problem
-from tokenizer_models.lattice.problem import whole_number
+from tokenizer_models.lattice.problem import CANDIDATE_OPTIONS
 from tokenizer_models.search.sweep import Sweep
 from tokenizer_models.training.checkpoint import Checkpoints
 from tokenizer_models.training.plan import RULES, Plan
@@ -67,9 +67,9 @@ def train_sizes(corpus: Corpus, vocab_sizes: Iterable[int], **options: Any) -> l
 def _train_each(corpus: Corpus, sizes: list[int], options: dict[str, Any]) -> list[Result]:
     plan = Plan(**{field.name: options[field.name] for field in fields(Plan)})
     if options["top"] is not None and isinstance(corpus, Corpus):
-        corpus = corpus.top(whole_number("top", options["top"]))
-    names = ("min_count", "max_token_bytes", "min_ngram_count", "force", "forbid", "extend")
-    problem = Problem(corpus, min(sizes, default=0), reduce=plan.named, **{name: options[name] for name in names})
+        corpus = corpus.top(options["top"])
+    candidates = {name: options[name] for name in CANDIDATE_OPTIONS}
+    problem = Problem(corpus, min(sizes, default=0), reduce=plan.named, **candidates)
     name = plan.formulation if plan.named else getattr(plan.formulation, "__name__", "custom")
     rule = RULES[name] if plan.named else "shortest"  # until a user's model names its own
     results: list[Result] = []

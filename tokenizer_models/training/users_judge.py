@@ -197,7 +197,7 @@ class UsersJudge(Judge):
         return rows[:, self.lengths.indices[first]] @ sparse.diags_array(1 / self.lengths.data[first])
 
     def search_lattice(self, duals: np.ndarray, price: float) -> tuple[Lattice, float] | None:
-        weights = self.lattice.edges.count
+        weights = self.lattice.edges.counts
         if self.separable:
             cost = self.program.cost - duals[self.theirs] @ self.program.matrix[self.theirs]
             weights = self.per_pretoken(sparse.csr_array(cost[None])).toarray()[0]
@@ -212,9 +212,9 @@ class UsersJudge(Judge):
         allowed = lattice.select(tokens[program.upper[self.columns] >= 1])
         if not weights.any() or forced.sum() > self.run.problem.slots:
             return None
-        unit = float(weights.sum() / min(1024.0 * edges.count.sum(), 2.0**36))
+        unit = float(weights.sum() / min(1024.0 * edges.counts.sum(), 2.0**36))
         counts = np.maximum(weights / unit, 1).astype(np.int64)
-        edges = edges.keeping(allowed[edges.token])._replace(count=counts)
+        edges = edges.keeping(allowed[edges.token])._replace(counts=counts)
         return replace(lattice, edges=edges, forced=forced), unit
 
     def start(self, manager: CutManager, program: Program) -> np.ndarray | None:

@@ -50,11 +50,7 @@ def gap_by_size(table: "pd.DataFrame", ax: "Axes | None" = None) -> "Figure":
 
 
 def bakeoff_profiles(
-    table: "pd.DataFrame",
-    ax: "Axes | None" = None,
-    *,
-    by: str | Sequence[str] | None = None,
-    relative: bool = False,
+    table: "pd.DataFrame", ax: "Axes | None" = None, *, by: str | Sequence[str] | None = None, relative: bool = False
 ) -> "Figure":
     """For each contestant, the share of problems on which it had proven the asked gap, against time.
 
