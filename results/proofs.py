@@ -20,7 +20,7 @@ def keep(case: str, result: tm.Result) -> None:
     if result.status == "optimal" and "-on-" not in case:
         tokens = [json.dumps(token.decode("latin-1")) for token in result.tokenizer.tokens]
         write_file(HERE / "optimal" / f"{case}.json", ("[\n" + ",\n".join(tokens) + "\n]\n").encode())
-    if case == "pg37431-510":
+    if case == "pg37431-1022":
         tm.plots.history(result).savefig(HERE / "proof.png", dpi=130)
 
 
@@ -40,8 +40,10 @@ INSTANCES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "pg11-512": ("pg11", 512, {"time_limit": 300}),
     "fi_pg7000-512": ("fi_pg7000", 512, {"time_limit": 300}),
     "pg37431-510-jolt-default-gap": ("pg37431", 510, NICHOL | {"formulation": "jolt", "gap": 0.001}),
-    "pg37431-510-jolt": ("pg37431", 510, NICHOL | {"formulation": "jolt", "time_limit": 150}),
-    "pg37431-1022": ("pg37431", 1022, NICHOL | {"time_limit": 240}),
+    "pg37431-510-jolt": ("pg37431", 510, NICHOL | {"formulation": "jolt", "time_limit": 1200}),
+    "pg37431-1022": ("pg37431", 1022, NICHOL | {"time_limit": 3600}),
+    "pg1342-1022": ("pg1342", 1022, NICHOL | {"time_limit": 1200}),
+    "pg1342-4094": ("pg1342", 4094, NICHOL | {"time_limit": 1200}),
 }
 
 if __name__ == "__main__":

@@ -1,13 +1,19 @@
 """A linear or mixed-integer program as frozen arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from solvers.errors import BackendError
+
+
+class Size(NamedTuple):
+    rows: int
+    columns: int
+    nonzeros: int
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,6 +54,10 @@ class _Arrays:
     @property
     def nonzeros(self) -> int:
         return int(self.matrix.nnz)
+
+    @property
+    def size(self) -> Size:
+        return Size(self.rows, self.columns, self.nonzeros)
 
     @property
     def weights(self) -> np.ndarray:

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -5,11 +6,14 @@ import sys
 from pathlib import Path
 
 import brute
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tokenizer_models as tm
+from tokenizer_models.proof.storage import certificate_to_bytes
+from tokenizer_models.training import proving
 
 CORPORA = Path(__file__).parents[3] / "shared" / "corpora"
 FAST = ["convextok", "jolt", "toast"]
@@ -256,3 +260,25 @@ def test_extending_a_padded_tokenizer_keeps_within_the_size():
 def test_resuming_is_refused_where_it_would_be_ignored(tmp_path):
     with pytest.raises(tm.InputError, match="resume needs"):
         tm.train(words("ab"), 257, method="direct", resume=tmp_path)
+
+
+@pytest.mark.parametrize("helper_dies", [False, True])
+def test_a_second_process_changes_no_leaf_and_ends_with_the_run(helper_dies, monkeypatch):
+    corpus = words(*(text[k:] + text[:k] for text in ("abc", "def", "ghi", "jkl") for k in range(3)))
+    options, helpers = {"max_token_bytes": 2, "gap": 0, "cuts": []}, set()
+    monkeypatch.setattr(proving, "_ROWS_OF_GRACE", 0)
+
+    def watch(step):
+        for child in psutil.Process().children():
+            with contextlib.suppress(psutil.Error):
+                if "LokyProcess" in " ".join(child.cmdline()):
+                    helpers.add(child)
+                    if helper_dies:
+                        child.kill()
+
+    alone = tm.train(corpus, 262, threads=1, **options)
+    helped = tm.train(corpus, 262, threads=2, progress=watch, **options)
+    assert helpers
+    assert not any(child.is_running() for child in helpers)
+    assert certificate_to_bytes(helped.certificate) == certificate_to_bytes(alone.certificate)
+    assert tm.verify(helped, corpus).checked_bound == helped.tokens == 26

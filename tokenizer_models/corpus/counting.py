@@ -1,7 +1,5 @@
 """Counting the pretokens of documents in batches: in this process, on all cores or on an executor."""
 
-import multiprocessing
-import signal
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -12,6 +10,7 @@ from tokenizer_models.corpus.patterns import is_named
 from tokenizer_models.corpus.readers import Document
 from tokenizer_models.corpus.spans import Span, spans
 from tokenizer_models.errors import InputError
+from tokenizer_models.processes import process_pool
 
 BATCH_LENGTH = 3_000_000  # characters
 CHUNKED_LENGTH = 1_000_000  # from here, counting by chunks repays loading its kernel
@@ -36,16 +35,13 @@ def count_documents(
     few = _SERIAL_NAMED_BATCHES if is_named(pattern) else _SERIAL_BATCHES
     first = deque(islice(batches, few + 1))
     batches = chain((first.popleft() for _ in range(len(first))), batches)
-    may_have_children = not multiprocessing.current_process().daemon
-    if len(first) > few and pattern is not None and may_have_children:
+    if len(first) > few and pattern is not None:
         import loky
 
-        workers = min(threads or loky.cpu_count(), loky.cpu_count())
-        if workers > 1:
-            # Fresh interpreters that, unlike multiprocessing's, do not run the user's script again.
-            ignore_interrupt = (signal.SIGINT, signal.SIG_IGN)
-            with loky.ProcessPoolExecutor(workers, initializer=signal.signal, initargs=ignore_interrupt) as pool:
-                return _count_on(pool, workers, batches, pattern)
+        if (workers := min(threads or loky.cpu_count(), loky.cpu_count())) > 1:
+            with process_pool(workers) as pool:
+                if pool:
+                    return _count_on(pool, workers, batches, pattern)
     total: Counter[bytes] = Counter()
     for batch in batches:
         total.update(count_batch(batch, pattern))

@@ -82,7 +82,7 @@ class Direct:
         judge, run, manager = self.judge, self.run, self.manager
         for step in manager.rounds(time_limit=run.time_left, stop=run.cut_short):
             solution = step.solution
-            self.run.solved(self.manager.program, step.solve_seconds)
+            self.run.solved(self.manager.program.size, step.solve_seconds)
             if solution.status == "unbounded" and np.isinf(manager.program.upper - manager.program.lower).any():
                 raise InputError("The objective is unbounded: give each of your variables finite bounds.")
             if solution.status in ("infeasible", "unbounded") or solution.duals is None:
@@ -165,7 +165,7 @@ class Direct:
             time_limit=self.run.time_left,
             stop=self.run.cut_short,
         )
-        self.run.solved(self.manager.program, solution.seconds)
+        self.run.solved(self.manager.program.size, solution.seconds)
         return solution
 
     def _offer(self, solution: Solution, stage: str) -> bool:

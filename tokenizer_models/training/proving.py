@@ -5,7 +5,8 @@ on the clock.
 """
 
 import math
-from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -15,9 +16,10 @@ import numpy as np
 import solvers
 from tokenizer_models.core.duals import Duals, Setting
 from tokenizer_models.core.node import Node
-from tokenizer_models.core.solver import CoreSolver
+from tokenizer_models.core.tightening import Report, Reports, Tightening
 from tokenizer_models.cuts import LIFTED
 from tokenizer_models.lattice.memory import memory_limit
+from tokenizer_models.processes import process_pool
 from tokenizer_models.proof.certificate import Certificate, Leaf
 from tokenizer_models.search.local import Search
 from tokenizer_models.search.rounding import best_tokens
@@ -26,8 +28,8 @@ from tokenizer_models.training.plan import Plan
 from tokenizer_models.training.run import Run
 from tokenizer_models.training.sweeping import Course
 
-_ROUNDS_PER_CORE = 4
 _STEPS_PER_ROUND = 500
+_SLOWING, _SLOW = 0.15, 0.07  # a core's gain, in prices of a slot. The next gains about a third, and a branch 0.15
 _BOUTS = {False: 8, True: 24}  # of search after a core, by whether the last search paid
 _BYTES_PER_EDGE = 13_000  # of the lattice, in a core with its cuts
 _ROWS_OF_GRACE = 100_000  # so much work is cheap enough not to ask whether it pays
@@ -55,7 +57,6 @@ class Prover:
         self.setting = Setting(run.problem.lattice_for(run.rule), run.rule == "greedy", run.problem.slots)
         self.cuts = list(LIFTED) if plan.cuts is None else plan.cuts
         self.backend = solvers.backend(plan.backend)
-        self.warm = self.backend if plan.method == "core" else solvers.Halpern(_STEPS_PER_ROUND, 1, plan.cores)
         self.cores, self.rows, self.search_pays = 0, 0, True
         if course:
             use, block = course.sweep.all_multipliers()
@@ -76,80 +77,78 @@ class Prover:
         return next(bound for bound in count(near) if tokens / bound - 1 <= gap) - 1
 
     def prove(self, checkpoints: Checkpoints) -> None:
-        """Work on the lowest leaf until the run is over, or no way forward is left."""
-        run = self.run
-        if _BYTES_PER_EDGE * len(self.setting.pretoken) > memory_limit():
+        """Work on the lowest leaves until the run is over, or no way forward is left."""
+        run, memory = self.run, _BYTES_PER_EDGE * len(self.setting.pretoken)
+        if memory > memory_limit():
             run.notes.append("Cuts would not fit in memory; top (--top) or min_count (--min-count) makes room.")
             return
-        while not run.over:
-            branch = min(self.branches, key=lambda each: each.value)
-            self._tighten(branch)
-            self._search(branch.node)
-            checkpoints.save()
-            missing, price = self.target - branch.value, max(branch.node.price, 1.0)
-            if run.over or missing < 0:
-                continue
-            if run.asked_gap and self.rows > _ROWS_OF_GRACE and branch.gain(2) < 0.15 * missing:
-                return
-            if "triples" in self.cuts and not branch.with_triples and branch.gain(1) < min(2 * missing, 0.1 * price):
-                branch.with_triples, branch.values = True, branch.values[-1:]
-            elif branch.gain(1) < min(2 * missing, 0.03 * price) + 1e-3 and not self._split(branch):
-                return
+        has_help = self.plan.cores > 1 and self.plan.method != "core" and 3 * memory < memory_limit()
+        with process_pool(1) if has_help else nullcontext() as helper:
+            while not run.over:
+                lowest, *others = sorted(self.branches, key=lambda each: each.value)[:2]
+                branches = [lowest, *(branch for branch in others if branch.value <= self.target)]
+                self._tighten(branches, helper if self.rows > _ROWS_OF_GRACE else None)
+                self._search(lowest.node)
+                checkpoints.save()
+                if not all(run.over or self._goes_on(branch) for branch in branches):
+                    return
+
+    def _goes_on(self, branch: Branch) -> bool:
+        """Change course where the bound has slowed down: first to triples, then by branching. False if stalled."""
+        missing, price = self.target - branch.value, max(branch.node.price, 1.0)
+        if missing < 0:
+            return True
+        if self.run.asked_gap and self.rows > _ROWS_OF_GRACE and branch.gain(2) < 0.15 * missing:
+            return False
+        if "triples" in self.cuts and not branch.with_triples and branch.gain(1) < min(2 * missing, _SLOWING * price):
+            branch.with_triples, branch.values = True, branch.values[-1:]
+        return branch.gain(1) > min(2 * missing, _SLOW * price) + 1e-3 or self._split(branch)
 
     @solvers.paused_gc()
-    def _tighten(self, branch: Branch) -> None:
-        """One core: some rounds of cuts, and then the pricing that makes its bound count."""
-        run, self.cores = self.run, self.cores + 1
-        node = branch.node if branch.values else self._priced(branch, lambda: branch.node, None) or branch.node
+    def _tighten(self, branches: list[Branch], helper: Executor | None) -> None:
+        """One core for each of one or two branches. The `helper` takes the second, which changes no result."""
+        run, helper = self.run, helper if len(branches) > 1 else None
+        jobs = [self._job(branch, self.plan.cores // (1 + bool(helper))) for branch in branches]
+        reports = [job.reports(run.cut_short) for job in jobs]
+        if helper:
+            with suppress(BrokenExecutor):
+                reports[1] = _delivered(helper.submit(jobs[1].all_reports), reports[1])
+        for branch, each in zip(branches, reports, strict=True):
+            self._follow(branch, each)
+
+    def _job(self, branch: Branch, threads: int) -> Tightening:
+        """A backend that the user chose finishes each core at the root. The default would only slow it."""
         cuts = [name for name in self.cuts if branch.with_triples or name != "triples"]
-        solver = run.build(lambda: CoreSolver(node, self.warm, cuts, run.cut_short), lambda late: late.manager.close())
-        if solver is None:
-            return
-        rounds, solution = solver.rounds(_ROUNDS_PER_CORE, 0.05 / branch.value), None
-        while step := run.unless_overdue(lambda: next(rounds, None), lambda _: solver.manager.close()):
-            solution, rows = step.solution, step.rows
-            run.solved(solver.manager.program, step.solve_seconds)
-            run.log("cuts" if step.number else "core", self.warm.name, rows, sum(step.cuts.values()))
-            if solution.bound > self.target + 0.2:
-                break
-        if solution is None or run.overdue:
-            return
-        solutions = [(self.backend.name, self._finish(solver, solution))] if self._is_for_the_backend() else []
-        nodes: list[Node] = []
-        for name, each in [*solutions, (self.warm.name, solution)]:
-            needed = not nodes or branch.value <= self.target
-            if needed and (priced := self._priced(branch, partial(solver.read, each), name)):
-                nodes.append(priced)
-        if not run.overdue:
-            solver.manager.close()
-        branch.node = max(nodes, key=lambda each: each.duals.total, default=node)
+        job = partial(Tightening, branch.node, bool(branch.values), cuts, self.target)
+        if self.plan.method == "core":
+            return job(self.backend)
+        finishes = self.plan.backend != "highs" and len(self.branches) == 1
+        return job(solvers.Halpern(_STEPS_PER_ROUND, 1, threads), self.backend if finishes else None)
+
+    def _follow(self, branch: Branch, reports: Reports) -> None:
+        """Log a core's stages. Go on from its best priced node, and certify that if it is the branch's best."""
+        run, nodes, rows = self.run, [], 0
+        while report := run.unless_overdue(lambda: next(reports, None), lambda _: reports.close()):
+            if report.node is not None:
+                if report.backend:  # else it is the node that the core starts from
+                    nodes.append(report.node)
+                self._certify(branch, report.node.duals)
+                run.log(report.stage, report.backend)
+            elif report.size is not None:
+                rows = report.size.rows
+                run.solved(report.size, report.seconds)
+                run.log(report.stage, report.backend, rows, report.cuts)
+            else:
+                run.spend("build_seconds", report.seconds)
+        branch.node = max(nodes, key=lambda each: each.duals.total, default=branch.node)
         branch.values.append(branch.value)
-        self.rows += rows
+        self.cores, self.rows = self.cores + 1, self.rows + rows
 
-    def _is_for_the_backend(self) -> bool:
-        """A backend that the user chose solves the last LP of each core at the root. The default would only slow it."""
-        chosen = self.warm is not self.backend and self.plan.backend != "highs"
-        return chosen and len(self.branches) == 1 and not self.run.cut_short()
-
-    def _finish(self, solver: CoreSolver, near: solvers.Solution) -> solvers.Solution:
-        with self.backend.open(solver.manager.program) as session:
-            tolerance, stop = 0.1 / near.bound, self.run.cut_short
-            solution = session.solve(start=near.values, start_duals=near.duals, tolerance=tolerance, stop=stop)
-        self.run.solved(session.program, solution.seconds)
-        return solution
-
-    def _priced(self, branch: Branch, read: Callable[[], Node], backend: str | None) -> Node | None:
-        """Probe a node, and keep its exact bound on the whole lattice if that is the branch's best."""
-        run = self.run
-        node = run.unless_overdue(lambda: read().probed(run.cut_short))
-        if node is None:
-            return None
-        if node.duals.value > branch.value:
-            branch.leaf, branch.value = node.duals.leaf, node.duals.value
+    def _certify(self, branch: Branch, duals: Duals) -> None:
+        if duals.value > branch.value:
+            branch.leaf, branch.value = duals.leaf, duals.value
         bound = math.ceil(min(each.value for each in self.branches))
-        run.certify(Certificate(bound, run.problem.reduce, tuple(each.leaf for each in self.branches)))
-        run.log("pricing", backend)
-        return node
+        self.run.certify(Certificate(bound, self.run.problem.reduce, tuple(each.leaf for each in self.branches)))
 
     def _search(self, node: Node) -> None:
         """Search near the cut solution: for longer as that gets better, and while searching pays."""
@@ -178,3 +177,8 @@ class Prover:
             self.branches.append(Branch(leaf, value, child, branch.with_triples))
         self.run.log("branch")
         return True
+
+
+def _delivered(future: Future[list[Report]], instead: Reports) -> Reports:
+    """The helper's reports. If its process has died, the job is done here."""
+    yield from instead if future.exception() else future.result()

@@ -19,7 +19,7 @@ from tokenizer_models.training.progress import Progress, reporter
 from tokenizer_models.training.result import Result, Step
 
 if TYPE_CHECKING:
-    from solvers import Program
+    from solvers.program import Size
 
 Built = TypeVar("Built")
 _SECONDS_OF_GRACE = 2.0
@@ -173,10 +173,10 @@ class Run:
     def spend(self, name: str, seconds: float) -> None:
         self.model_size[name] = self.model_size.get(name, 0.0) + seconds
 
-    def solved(self, program: "Program", seconds: float) -> None:
+    def solved(self, size: "Size", seconds: float) -> None:
         """Take note of a backend's solve."""
-        if program.nonzeros >= self.model_size.get("nonzeros", 0):
-            self.model_size.update(rows=program.rows, columns=program.columns, nonzeros=program.nonzeros)
+        if size.nonzeros >= self.model_size.get("nonzeros", 0):
+            self.model_size.update(size._asdict())
         self.spend("solve_seconds", seconds)
 
     def log(self, stage: str, backend: str | None = None, rows: int = 0, cuts: int = 0) -> None:
