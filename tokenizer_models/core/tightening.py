@@ -51,7 +51,7 @@ class Tightening:
             for step in solver.rounds(_ROUNDS, tolerance):
                 stage, near = "cuts" if step.number else "core", step.solution
                 yield Report(stage, self.warm.name, step.solve_seconds, manager.program.size, sum(step.cuts.values()))
-                if near.bound > self.target + 0.2:
+                if near.bound > self.target + 0.03:  # pricing can lose a little to rounding
                     break
             solutions = [(self.warm.name, near)]
             if self.finisher and not stop():
