@@ -35,5 +35,8 @@ def _serve(parent: int) -> None:
 
     import psutil
 
+    if "fork" in multiprocessing.get_all_start_methods():
+        # Importing Pyomo makes a lock. Under any other method it would be reported as leaked when we are killed.
+        multiprocessing.set_start_method("fork", force=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -168,7 +168,8 @@ class Prover:
                 weight[number[token]] += cut.weight
         score = np.minimum(node.x, 1 - node.x) * weight * node.fractional
         if not score.any():
-            return branch.gain(6) > 1e-3
+            self._search(node)  # its solution is whole, and may be a better vocabulary
+            return branch.value > self.target or branch.gain(6) > 1e-3
         self.branches.remove(branch)
         for selected in (True, False):
             child = node.deciding(int(score.argmax()), selected)
