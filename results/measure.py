@@ -53,7 +53,8 @@ def trained(
     row = {"corpus": name, "vocab_size": size, "pretokens": result.scope.pretokens}
     row |= {key: getattr(result, key) for key in ("status", "bpe_tokens", "tokens", "lower_bound")}
     row |= {"gap_percent": round(100 * result.gap, 5), "seconds": round(result.seconds, 2)}
-    row["peak_gb"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2)
+    peaks = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    row["peak_gb"] = round(sum(peaks) / 2**20, 2)
     row["backends"] = " ".join(dict.fromkeys(step.backend for step in result.steps if step.backend))
     if heldout:
         other = read(folder, heldout)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import solvers
 import tokenizer_models as tm
+from tokenizer_models.core.columns import cheap_paths
 from tokenizer_models.core.duals import Duals, Setting
 from tokenizer_models.core.node import Node
 from tokenizer_models.core.probing import probe
@@ -86,10 +87,17 @@ def test_cores_priced_from_nothing_stay_below_the_optimum(problem, rule):
         assert node.duals.bound <= checked(problem, rule, node.duals) <= optimum
 
 
-@pytest.mark.parametrize("length", [20, 33, 40])
-def test_a_run_of_spaces_keeps_its_paths(length):
+def every_token_in_the_core(problem):
+    edges, setting = problem.lattice.edges, Setting(problem.lattice, False, problem.slots)
+    duals = Duals(setting, np.full(len(edges.token), setting.scale)).gathered(setting.first_copy >= 0)
+    return duals, np.ones(len(edges.token), bool), 1.2 * edges.counts
+
+
+@pytest.mark.parametrize("run", [" " * 33, " " * 25 + "\n"])
+def test_a_run_of_spaces_keeps_its_paths(run):
     """In flow form a sliver of each long token would serve all its edges, and the bound would fall far short."""
-    problem = brute.tiny_problem({" " * length: 1, "    ": 30, "ab": 20}, 2, max_token_bytes=16)
+    problem = brute.tiny_problem({run: 1, "    ": 30, "ab": 20}, 2, max_token_bytes=16)
     result = tm.train(problem.corpus, problem.vocab_size, max_token_bytes=16, gap=0)
     assert (result.status, len(result.certificate.leaves)) == ("optimal", 1)
+    assert cheap_paths(*every_token_in_the_core(problem)).whole.all()
     assert tm.verify(result, problem.corpus).checked_bound == brute.optimum(problem, "shortest")

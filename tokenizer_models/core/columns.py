@@ -40,7 +40,8 @@ class Columns(NamedTuple):
 
 
 class _Listing(NamedTuple):
-    before: np.ndarray  # for each edge, the core edges before it
+    before: np.ndarray  # for each edge, the core edges before it, which numbers the bits of flow form
+    firsts_before: np.ndarray  # the same for those that stand for themselves, and for path form
     stands_for: np.ndarray  # for each edge, the first in its pretoken with the same token
     cheapest: np.ndarray
     limits: np.ndarray  # for each pretoken, the most that a listed path may cost
@@ -57,12 +58,15 @@ def cheap_paths(duals: Duals, in_core: np.ndarray, width: np.ndarray) -> Columns
     stands_for = np.where(setting.first_copy < 0, own, setting.first_copy)
     words = np.flatnonzero(np.diff(before[edges.first]))
     limits = duals.cheapest + np.ceil(width * setting.scale).astype(np.int64)
-    listing = _Listing(before, stands_for, duals.cheapest, limits, lone)
+    firsts = in_core & (stands_for == own)
+    listing = _Listing(before, np.append(0, np.cumsum(firsts)), stands_for, duals.cheapest, limits, lone)
     rows = _list_columns(edges, prices, new_walk(edges, prices), listing, words)
     lane_of, lane = np.nonzero(rows[:, :_LANES])
     bits = np.unpackbits(rows[lane_of, lane].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little")
     which, bit = np.nonzero(bits)
     column, position = lane_of[which], 64 * lane[which] + bit
+    named = np.append(np.flatnonzero(in_core), np.flatnonzero(firsts))
+    first_named = rows[:, _FIRST_BIT] + before[-1] * (rows[:, _NODES] != 0)
     return Columns(
         rows[:, _PRETOKEN],
         rows[:, _TAIL],
@@ -73,7 +77,7 @@ def cheap_paths(duals: Duals, in_core: np.ndarray, width: np.ndarray) -> Columns
         np.abs(rows[:, _CHARGED] - rows[:, _AFTER]) / setting.scale,
         rows[:, _AFTER] / setting.scale,
         np.searchsorted(column, np.arange(len(rows) + 1)),
-        np.flatnonzero(in_core)[rows[column, _FIRST_BIT] + position // 2],
+        named[first_named[column] + position // 2],
         position % 2 == 1,
     )
 
@@ -109,13 +113,13 @@ def _list_columns(edges: Edges, prices: Prices, walk: Walk, listing: _Listing, w
     Probing cannot lower a lone term, so one may be far dearer than it need be, and at first all are waived. Where
     that lets in too many paths, as in a run of spaces, they are waived one at a time.
     """
-    rows, size, before = np.empty((1, _WIDTH), np.int64), 0, listing.before
+    rows, size, before = np.empty((1, _WIDTH), np.int64), 0, listing.firsts_before
     for w in words:
         length, first, last = edges.length[w], edges.first[w], edges.first[w + 1]
         lay_out(edges, w, prices, walk, np.int64(0), np.int64(ANY))
         while len(rows) <= size + max(_MOST_PATHS + 1, walk.first[length]):
             rows = np.concatenate((rows, rows))
-        fits = length <= LONGEST_IN_PATHS and before[listing.stands_for[first:last].max()] - before[first] < 32 * _LANES
+        fits = length <= LONGEST_IN_PATHS and before[last] - before[first] <= 32 * _LANES
         kept = _add_paths(edges, w, prices, walk, listing, rows[size:], np.int64(0)) if fits else _TOO_MANY
         if fits and kept == _TOO_MANY:
             terms = np.unique(prices.term[prices.first_touch[first] : prices.first_touch[last]])
@@ -137,9 +141,9 @@ def _add_paths(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listi
     depth = next_path(length, prices, walk, np.int64(0), listing.limits[w] + 1)
     while depth:
         row = rows[kept]
-        _begin(row, w, 0, length, listing.before[edges.first[w]], walk.spent[depth], listing.cheapest[w])
+        _begin(row, w, 0, length, listing.firsts_before[edges.first[w]], walk.spent[depth], listing.cheapest[w])
         for d in range(depth):
-            _extend(row, prices, walk, listing.before, listing.stands_for, walk.tail[d], walk.taken[d])
+            _extend(row, prices, walk, listing.firsts_before, listing.stands_for, walk.tail[d], walk.taken[d])
             row[_NODES] |= 1 | 1 << walk.head[walk.taken[d]]
         kept, visits = _admit(rows, kept), visits + 1
         if kept > _MOST_PATHS or visits == _MOST_VISITS:
@@ -177,8 +181,9 @@ def _extend(
     row[_COST] += walk.cost[k]
     for option in range(k + (walk.edge[k] < 0), walk.first[node + 1] if prices.greedy else k + 1):
         e = walk.edge[option]
-        bit = 2 * (before[stands_for[e] if len(stands_for) else e] - row[_FIRST_BIT]) + (option > k)
-        if before[e + 1] > before[e] and bit < 64 * _LANES:
+        named = stands_for[e] if len(stands_for) else e
+        bit = 2 * (before[named] - row[_FIRST_BIT]) + (option > k)
+        if before[named + 1] > before[named] and bit < 64 * _LANES:
             row[bit >> 6] |= 1 << (bit & 63)
             row[_COST] -= max(prices.charge[e] if option == k else -prices.charge[e], 0)
 
