@@ -282,3 +282,11 @@ def test_a_second_process_changes_no_leaf_and_ends_with_the_run(helper_dies, mon
     assert not any(child.is_running() for child in helpers)
     assert certificate_to_bytes(helped.certificate) == certificate_to_bytes(alone.certificate)
     assert tm.verify(helped, corpus).checked_bound == helped.tokens == 26
+
+
+def test_branching_stops_before_memory_runs_out(monkeypatch):
+    monkeypatch.setattr(proving, "_ROWS_OF_GRACE", 0)
+    monkeypatch.setattr(proving, "available_memory", lambda: 0)
+    result = tm.train(TRIANGLES, 259, max_token_bytes=2, gap=0, cuts=[])
+    assert (result.status, tm.verify(result, TRIANGLES).checked_bound) == ("stalled", 12)
+    assert "lack of memory" in result.notes[0]

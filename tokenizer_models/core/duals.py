@@ -1,6 +1,7 @@
 """Multipliers for the whole lattice, cuts included, and the exact bound that they give."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -184,6 +185,12 @@ class Duals:
         """The same cuts and decisions with other charges on the edges."""
         other = Duals(self.setting, charge, self.cuts, self.decisions)
         vars(other).update(refund=self.refund, prices=self.prices._replace(charge=charge))
+        return other
+
+    def sharing(self, setting: Setting) -> "Duals":
+        """With this equal setting in place of the copy that another process has sent."""
+        other = copy(self)
+        vars(other).update(setting=setting)
         return other
 
     @cached_property

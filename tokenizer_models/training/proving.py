@@ -18,7 +18,7 @@ from tokenizer_models.core.duals import Duals, Setting
 from tokenizer_models.core.node import Node
 from tokenizer_models.core.tightening import Report, Reports, Tightening
 from tokenizer_models.cuts import LIFTED
-from tokenizer_models.lattice.memory import memory_limit
+from tokenizer_models.lattice.memory import available_memory, memory_limit
 from tokenizer_models.processes import process_pool
 from tokenizer_models.proof.certificate import Certificate, Leaf
 from tokenizer_models.search.local import Search
@@ -32,6 +32,7 @@ _STEPS_PER_ROUND = 500
 _SLOWING, _SLOW = 0.15, 0.07  # a core's gain, in prices of a slot. The next gains about a third, and a branch 0.15
 _BOUTS = {False: 8, True: 24}  # of search after a core, by whether the last search paid
 _BYTES_PER_EDGE = 13_000  # of the lattice, in a core with its cuts
+_SPARE_BYTES = 500_000_000  # the tree grows no further with less memory free
 _ROWS_OF_GRACE = 100_000  # so much work is cheap enough not to ask whether it pays
 
 
@@ -131,7 +132,7 @@ class Prover:
         while report := run.unless_overdue(lambda: next(reports, None), lambda _: reports.close()):
             if report.node is not None:
                 if report.backend:  # else it is the node that the core starts from
-                    nodes.append(report.node)
+                    nodes.append(replace(report.node, duals=report.node.duals.sharing(self.setting)))
                 self._certify(branch, report.node.duals)
                 run.log(report.stage, report.backend)
             elif report.size is not None:
@@ -170,6 +171,9 @@ class Prover:
         if not score.any():
             self._search(node)  # its solution is whole, and may be a better vocabulary
             return branch.value > self.target or branch.gain(6) > 1e-3
+        if self.rows > _ROWS_OF_GRACE and available_memory() < _SPARE_BYTES:
+            self.run.notes.append(f"Branching stopped at {len(self.branches):,} leaves, for lack of memory.")
+            return False
         self.branches.remove(branch)
         for selected in (True, False):
             child = node.deciding(int(score.argmax()), selected)
