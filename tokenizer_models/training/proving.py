@@ -14,6 +14,7 @@ from itertools import count
 import numpy as np
 
 import solvers
+from solvers.garbage import postpone_gc
 from tokenizer_models.core.duals import Duals, Setting
 from tokenizer_models.core.node import Node
 from tokenizer_models.core.tightening import Report, Reports, Tightening
@@ -116,6 +117,8 @@ class Prover:
                 reports[1] = _delivered(helper.submit(jobs[1].all_reports), reports[1])
         for branch, each in zip(branches, reports, strict=True):
             self._follow(branch, each)
+        if run.cut_short():
+            postpone_gc()  # scanning a large core would take seconds more
 
     def _job(self, branch: Branch, threads: int) -> Tightening:
         """A backend that the user chose finishes each core at the root. The default would only slow it."""
