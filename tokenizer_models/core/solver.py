@@ -80,7 +80,7 @@ class CoreSolver:
         return self.manager.compiler.rows([row for row, _ in listed]), [cut for _, cut in listed]
 
     def _duals(self, values: np.ndarray, duals: np.ndarray) -> tuple[Duals, dict[Any, int]]:
-        m, program, rows_of, setting = (self.model, self.manager.program, self.manager.compiler.rows, self.setting)
+        m, program, rows_of, setting = self.model, self.manager.program, self.manager.compiler.rows, self.setting
         most = (setting.lattice.edges.counts * setting.lattice.edges.length)[setting.pretoken]
         (rows, meanings), y = self._meanings(), np.append(duals, 0.0)
         weights = np.round(np.clip(-y[rows], 0, most.max(initial=0)) * setting.scale).astype(np.int64).tolist()
@@ -110,7 +110,7 @@ class CoreSolver:
         return values
 
     def _dual_start(self) -> np.ndarray:
-        m, duals, rows_of, columns = (self.model, self.core.duals, self.manager.compiler.rows, self.core.columns)
+        m, duals, rows_of, columns = self.model, self.core.duals, self.manager.compiler.rows, self.core.columns
         y, weights = np.zeros(self.manager.program.rows + 1), Counter[Any]()
         y[rows_of(m.only_selected_tokens)] = -duals.charge[list(m.only_selected_tokens)]
         y[rows_of(m.longest_match)] = duals.charge[list(m.longest_match)]

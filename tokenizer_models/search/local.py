@@ -15,7 +15,7 @@ from tokenizer_models.search.workers import in_threads
 
 _HOT, _COLD = 0.16, 0.025  # temperatures, in prices of a slot
 _WARM = 0.08, 0.12  # where a guided bout starts
-_DISAGREEMENT = 0.002, 0.12  # with x, from which on a token may move in a guided bout, and always does
+_DISAGREEMENT = 0.002, 0.12  # in a guided bout, a token moves if it is further from x than a draw from this range
 _PASSES_IN_A_BOUT = 500
 _CHAINS = 2
 _WORK_BETWEEN_POLLS = 10_000_000
