@@ -60,7 +60,7 @@ def _run(p: Program, x: np.ndarray, y: np.ndarray, options: "Halpern", halted: S
     likely = np.maximum(1 / (1 + resting * np.maximum(p.cost - matrix.T @ y, 0) / weight / _UNLIKELY), _LEAST_SHARE)
     steps = likely / weight
     rows = _side(p.weights / np.maximum(size @ likely, 1e-9), p.row_lower, p.row_upper, y)
-    order, count = (np.argsort(np.diff(matrix.indptr), kind="stable"), 1 + (p.nonzeros > _NONZEROS_WORTH_TWO_PARTS))
+    order, count = np.argsort(np.diff(matrix.indptr), kind="stable"), 1 + (p.nonzeros > _NONZEROS_WORTH_TWO_PARTS)
     members, parts = [order[k::count] for k in range(count)], []
     for some in members:
         side, part = _side(steps[some], p.lower[some], p.upper[some], x[some]), matrix[:, some]

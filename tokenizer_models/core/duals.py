@@ -187,7 +187,7 @@ class Duals:
         vars(other).update(refund=self.refund, prices=self.prices._replace(charge=charge))
         return other
 
-    def sharing(self, setting: Setting) -> "Duals":
+    def with_setting(self, setting: Setting) -> "Duals":
         """With this equal setting in place of the copy that another process has sent."""
         other = copy(self)
         vars(other).update(setting=setting)

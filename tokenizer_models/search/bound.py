@@ -104,7 +104,7 @@ def _appraise(
     greedy = len(given.block) > 0
     before, after, blocks, plain, charged = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for w in range(low, high):
-        first, last, length, count = (edges.first[w], edges.first[w + 1], edges.length[w], edges.counts[w] * scale)
+        first, last, length, count = edges.first[w], edges.first[w + 1], edges.length[w], edges.counts[w] * scale
         after[length], e = 0, last - 1
         for i in range(length - 1, -1, -1):
             best, blocked = 2 * FAR, 0

@@ -99,7 +99,7 @@ def step_pretokens(
     byte_bar, flow_bar = np.empty(BLOCK_ROOM, np.float32), np.empty(len(z.block), np.float32)
     byte_bar[0] = zero
     for b in range(*span):
-        e0, e1, n0, n1 = (graph.first_edge[b], graph.first_edge[b + 1], graph.first_node[b], graph.first_node[b + 1])
+        e0, e1, n0, n1 = graph.first_edge[b], graph.first_edge[b + 1], graph.first_node[b], graph.first_node[b + 1]
         tail, head, token = graph.tail[e0:e1], graph.head[e0:e1], graph.token[e0:e1]
         flow, use, flow0, use0 = z.flow[e0:e1], z.use[e0:e1], anchor.flow[e0:e1], anchor.use[e0:e1]
         block, block0, own_step = z.block[e0:e1], anchor.block[e0:e1], graph.flow_step[e0:e1]
@@ -123,7 +123,7 @@ def step_pretokens(
             u = _mix(max(zero, u + use_step * (bar - float32(reflected[t]))), u, use0[e], pull, reflect)
             flow[e], use[e] = _mix(new_f, f, flow0[e], pull, reflect), u
             load[t] += int64(u * weight[i])
-        g, g0, byte_step, bars = (z.byte_flow[n0:n1], anchor.byte_flow[n0:n1], graph.byte_step[n0:n1], byte_bar[1:])
+        g, g0, byte_step, bars = z.byte_flow[n0:n1], anchor.byte_flow[n0:n1], graph.byte_step[n0:n1], byte_bar[1:]
         for n in range(n1 - n0):
             blocks[n] = byte_step[n] * (cost[n] + blocks[n] + (p[n] - after[n]))
         for n in range(n1 - n0):

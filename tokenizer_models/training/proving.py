@@ -135,7 +135,7 @@ class Prover:
         while report := run.unless_overdue(lambda: next(reports, None), lambda _: reports.close()):
             if report.node is not None:
                 if report.backend:  # else it is the node that the core starts from
-                    nodes.append(replace(report.node, duals=report.node.duals.sharing(self.setting)))
+                    nodes.append(replace(report.node, duals=report.node.duals.with_setting(self.setting)))
                 self._certify(branch, report.node.duals)
                 run.log(report.stage, report.backend)
             elif report.size is not None:
