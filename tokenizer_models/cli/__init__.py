@@ -13,6 +13,7 @@ from solvers.errors import BackendError
 from tokenizer_models.cli.bakeoff import bakeoff
 from tokenizer_models.cli.corpora import count
 from tokenizer_models.cli.modelling import model
+from tokenizer_models.cli.options import with_groups
 from tokenizer_models.cli.printing import printable
 from tokenizer_models.cli.sharding import tokenize
 from tokenizer_models.cli.tokenizing import decode, encode, export
@@ -33,7 +34,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(with_groups(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

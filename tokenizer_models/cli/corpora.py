@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tokenizer_models.cli.options import option
 from tokenizer_models.cli.outputs import require_counts_file
 from tokenizer_models.cli.printing import AsJson, show_json, show_lines
 from tokenizer_models.errors import InputError
@@ -15,29 +17,40 @@ if TYPE_CHECKING:
     from tokenizer_models.corpus import Corpus
 
 
-def option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
-
-
 Files = Annotated[
     list[Path] | None, typer.Argument(metavar="FILE", help="Text, JSON, CSV or Parquet files, or folders of them.")
 ]
 Counts = Annotated[list[Path] | None, option("FILE", "A counts file, added to any text. Repeatable.")]
-Pattern = Annotated[
-    str | None,
-    option("NAME|REGEX", "gpt4o-bounded (the default), gpt4o, gpt4, gpt2, nanochat, superwords, none, or a regex."),
-]
-Specials = Annotated[list[str] | None, option("TEXT", "A special token. Repeatable.", "--special")]
 Encoding = Annotated[str, option("NAME", "The encoding of the text files.")]
 TextField = Annotated[str | None, option("NAME", "The field or column that holds records' text; text by default.")]
 ReadAs = Annotated[
     str | None, option("FORM", "text, jsonl, json, csv, tsv or parquet; by default each file's name tells.")
 ]
-SampleBytes = Annotated[int | None, option("N", "Count only a sample of the documents, of at most N bytes.")]
-SampleSeed = Annotated[int | None, option("N", "Draws the sample; 0 by default.")]
 Scheduler = Annotated[str | None, option("ADDRESS", "Work on the Dask cluster of this scheduler.")]
 Threads = Annotated[int | None, option("N", "Cores to use; all by default.")]
 DEFAULT_ENCODING = "utf-8-sig"
+_PATTERNS = "gpt4o-bounded (the default), gpt4o, gpt4, gpt2, nanochat, superwords, none, or a regex."
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how files become documents."""
+
+    encoding: Encoding = DEFAULT_ENCODING
+    text_field: TextField = None
+    read_as: ReadAs = None
+
+
+@dataclass(frozen=True)
+class Counting(Reading):
+    """The options that say how files become a corpus."""
+
+    pattern: Annotated[str | None, option("NAME|REGEX", _PATTERNS)] = None
+    specials: Annotated[list[str] | None, option("TEXT", "A special token. Repeatable.", "--special")] = None
+    sample_bytes: Annotated[int | None, option("N", "Count only a sample of the documents, of at most N bytes.")] = None
+    sample_seed: Annotated[int | None, option("N", "Draws the sample; 0 by default.")] = None
+    scheduler: Scheduler = None
+    threads: Threads = None
 
 
 def count(
@@ -45,33 +58,12 @@ def count(
     *,
     out: Annotated[Path, option("FILE", "The counts file to write; a name ending in .gz is gzipped.")],
     counts: Counts = None,
-    pattern: Pattern = None,
-    specials: Specials = None,
-    encoding: Encoding = DEFAULT_ENCODING,
-    text_field: TextField = None,
-    read_as: ReadAs = None,
-    sample_bytes: SampleBytes = None,
-    sample_seed: SampleSeed = None,
-    scheduler: Scheduler = None,
-    threads: Threads = None,
+    counting: Counting,
     as_json: AsJson = False,
 ) -> None:
     """Count the pretokens of a corpus once, for use with --counts."""
     require_counts_file(out := out.expanduser())
-    corpus = read_corpus(
-        files,
-        counts,
-        pattern,
-        specials,
-        encoding,
-        text_field,
-        scheduler,
-        threads,
-        skip=out,
-        read_as=read_as,
-        sample_bytes=sample_bytes,
-        sample_seed=sample_seed,
-    )
+    corpus = read_corpus(files, counts, counting, skip=out)
     corpus.save(out)
     figures = {"pretokens": len(corpus), "occurrences": int(corpus.counts.sum()), "bytes": corpus.total_bytes}
     if as_json:
@@ -81,19 +73,7 @@ def count(
 
 
 def read_corpus(
-    files: Sequence[Path] | None,
-    counts: Sequence[Path] | None,
-    pattern: str | None = None,
-    specials: Sequence[str] | None = None,
-    encoding: str = DEFAULT_ENCODING,
-    text_field: str | None = None,
-    scheduler: str | None = None,
-    threads: int | None = None,
-    skip: Path | None = None,
-    *,
-    read_as: str | None = None,
-    sample_bytes: int | None = None,
-    sample_seed: int | None = None,
+    files: Sequence[Path] | None, counts: Sequence[Path] | None, counting: Counting, skip: Path | None = None
 ) -> "Corpus":
     """The sum of text and counts files. With no `pattern`, the text is cut as the counts files were.
 
@@ -102,32 +82,38 @@ def read_corpus(
     from tokenizer_models.corpus import DEFAULT_PATTERN, Corpus
     from tokenizer_models.corpus.readers import checked_files
 
-    if not files and not counts:
-        raise InputError("There is no corpus: name some text files, or a counts file with --counts.")
+    require_corpus(files, counts)
+    pattern, specials = counting.pattern, counting.specials or ()
     parts = [
-        Corpus.from_counts(path, pattern=... if pattern is None else pattern, specials=specials or ())
+        Corpus.from_counts(path, pattern=... if pattern is None else pattern, specials=specials)
         for path in counts or ()
     ]
     if files:
-        with cluster(scheduler) as executor:
+        with cluster(counting.scheduler) as executor:
             text = Corpus.from_files(
-                checked_files(files, encoding, text_field, read_as, skip),
+                checked_files(files, counting.encoding, counting.text_field, counting.read_as, skip),
                 pattern=parts[0].pattern if parts else DEFAULT_PATTERN if pattern is None else pattern,
-                specials=parts[0].specials if parts else specials or (),
-                encoding=encoding,
-                text_field=text_field,
-                read_as=read_as,
-                sample_bytes=sample_bytes,
-                sample_seed=sample_seed,
+                specials=parts[0].specials if parts else specials,
+                encoding=counting.encoding,
+                text_field=counting.text_field,
+                read_as=counting.read_as,
+                sample_bytes=counting.sample_bytes,
+                sample_seed=counting.sample_seed,
                 executor=executor,
-                threads=threads,
+                threads=counting.threads,
             )
         parts.append(text)
     corpus = sum(parts[1:], parts[0])
-    asked = None if sample_bytes is None and sample_seed is None else (sample_bytes, sample_seed or 0)
-    if asked and not files and asked != (corpus.sample and corpus.sample[:2]):
+    is_sampled = counting.sample_bytes is not None or counting.sample_seed is not None
+    asked = counting.sample_bytes, counting.sample_seed or 0
+    if is_sampled and not files and asked != (corpus.sample and corpus.sample[:2]):
         raise InputError("Counts cannot be sampled, since they hold no documents: give --sample-bytes to count.")
     return corpus
+
+
+def require_corpus(files: Sequence[Path] | None, counts: Sequence[Path] | None) -> None:
+    if not files and not counts:
+        raise InputError("There is no corpus: name some text files, or a counts file with --counts.")
 
 
 @contextmanager

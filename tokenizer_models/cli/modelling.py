@@ -9,7 +9,8 @@ import typer
 import tokenizer_models as tm
 from tokenizer_models.arguments import require_writable
 from tokenizer_models.cli import corpora, training
-from tokenizer_models.cli.corpora import DEFAULT_ENCODING, option, read_corpus
+from tokenizer_models.cli.corpora import Counting, read_corpus
+from tokenizer_models.cli.options import option
 from tokenizer_models.cli.printing import AsJson, logs_to_stderr, show_json, show_lines
 from tokenizer_models.errors import InputError
 
@@ -28,46 +29,25 @@ def model(
     core: Annotated[bool, typer.Option("--core", help="Write only the undecided core, after the sweep.")] = False,
     counts: corpora.Counts = None,
     formulation: Annotated[str, option("NAME", "convextok, jolt, jolt-escalating or toast.")] = "convextok",
-    top: training.Top = None,
-    min_count: training.MinCount = "auto",
-    max_token_bytes: training.MaxTokenBytes = "auto",
-    max_words: training.MaxWords = "auto",
-    min_ngram_count: training.MinNgramCount = None,
+    candidates: training.Candidates,
     force: training.Force = None,
     forbid: training.Forbid = None,
-    pattern: corpora.Pattern = None,
-    specials: corpora.Specials = None,
-    encoding: corpora.Encoding = DEFAULT_ENCODING,
-    text_field: corpora.TextField = None,
-    read_as: corpora.ReadAs = None,
-    threads: corpora.Threads = None,
+    counting: Counting,
     as_json: AsJson = False,
 ) -> None:
     """Write a whole model, or its core, for any solver to read."""
     from tokenizer_models.formulations.registry import formulation_of
-    from tokenizer_models.training.preparing import with_automatic_floor
+    from tokenizer_models.training.preparing import problem_as_trained
 
     _require_model_file(out)
     chosen = formulation_of(formulation)
-    if min_ngram_count is not None and formulation != "toast":
+    if candidates.min_ngram_count is not None and formulation != "toast":
         raise InputError("--min-ngram-count is for toast, the only formulation with an n-gram table.")
-    corpus = read_corpus(
-        files, counts, pattern, specials, encoding, text_field, threads=threads, read_as=read_as, skip=out
-    )
-    problem = tm.Problem(
-        corpus if top is None else corpus.top(top),
-        vocab_size,
-        min_count=1 if min_count == "auto" else min_count,
-        max_token_bytes=max_token_bytes,
-        max_words=max_words,
-        min_ngram_count=min_ngram_count,
-        force=training.as_tokens(force),
-        forbid=training.as_tokens(forbid),
-        reduce=core,
-    )
-    problem = with_automatic_floor(problem) if min_count == "auto" else problem
+    corpus = read_corpus(files, counts, counting, out)
+    listed = {"force": training.as_tokens(force), "forbid": training.as_tokens(forbid)}
+    problem = problem_as_trained(corpus, vocab_size, reduce=core, **vars(candidates), **listed)
     with logs_to_stderr(), tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as folder:
-        built = tm.presolve(problem, formulation=formulation, threads=threads) if core else chosen(problem)
+        built = tm.presolve(problem, formulation, threads=counting.threads) if core else chosen(problem)
         built.write(str(draft := Path(folder) / out.name), io_options={"symbolic_solver_labels": True})
         draft.replace(out)
     figures = {"variables": built.nvariables(), "rows": built.nconstraints(), "min_count": problem.min_count}

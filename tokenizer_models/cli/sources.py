@@ -1,11 +1,13 @@
 """The options that name a mixture's sources and weights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from tokenizer_models.cli.corpora import option, read_corpus
+from tokenizer_models.cli.corpora import Counting, read_corpus
+from tokenizer_models.cli.options import option
 from tokenizer_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,32 +64,18 @@ def parsed_weights(given: Sequence[str] | None, named: dict[str, Inputs]) -> dic
     return weights
 
 
-def read_sources(named: dict[str, Inputs], **options: Any) -> dict[str, "Corpus"]:
-    """Each source's corpus. The options are those of `read_corpus`; a text field need apply to only one source."""
-    from tokenizer_models.corpus.readers import checked_files, field_for
+def read_sources(named: dict[str, Inputs], counting: Counting, skip: Path | None) -> dict[str, "Corpus"]:
+    """Each source's corpus. A text field need apply to only one source."""
+    from tokenizer_models.corpus.readers import checked_files
 
-    field, read_as = options.pop("text_field", None), options.get("read_as")
     every = [path for files, _ in named.values() for path in files or ()]
-    checked_files(every, text_field=field, read_as=read_as, skip=options.get("skip"))
-    return {
-        name: read_corpus(files, counts, text_field=field_for(files or (), field, read_as), **options)
-        for name, (files, counts) in named.items()
-    }
+    checked_files(every, counting.encoding, counting.text_field, counting.read_as, skip)
+    return {name: read_source(*inputs, counting, skip) for name, inputs in named.items()}
 
 
-def read_mixture(
-    files: Paths,
-    counts: Paths,
-    sources: Sequence[str] | None,
-    source_counts: Sequence[str] | None,
-    weights: Sequence[str] | None,
-    **options: Any,
-) -> "Corpus":
-    """The mixture of the sources or, without any, the one corpus. The options are those of `read_corpus`."""
-    named = named_inputs(files, counts, sources, source_counts)
-    parsed = parsed_weights(weights, named)
-    if not named:
-        return read_corpus(files, counts, **options)
-    from tokenizer_models.corpus.mixture import Mixture
+def read_source(files: Paths, counts: Paths, counting: Counting, skip: Path | None) -> "Corpus":
+    """`read_corpus`, without the text field if these files have no records."""
+    from tokenizer_models.corpus.readers import field_for
 
-    return Mixture(read_sources(named, **options), parsed)
+    field = field_for(files or (), counting.text_field, counting.read_as)
+    return read_corpus(files, counts, replace(counting, text_field=field), skip)

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,24 +12,11 @@ import typer
 
 import solvers
 import tokenizer_models as tm
-from tokenizer_models.cli.corpora import (
-    DEFAULT_ENCODING,
-    Counts,
-    Encoding,
-    Files,
-    Pattern,
-    ReadAs,
-    SampleBytes,
-    SampleSeed,
-    Scheduler,
-    Specials,
-    TextField,
-    Threads,
-    option,
-)
+from tokenizer_models.cli.corpora import Counting, Counts, Files, read_corpus
+from tokenizer_models.cli.options import listed_names, option
 from tokenizer_models.cli.outputs import require_result_folder
 from tokenizer_models.cli.printing import AsJson, logs_to_stderr, printable, show, show_json, show_lines
-from tokenizer_models.cli.sources import SourceCounts, Sources, Weights, read_mixture
+from tokenizer_models.cli.sources import SourceCounts, Sources, Weights, named_inputs, parsed_weights, read_sources
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import CHECKPOINT_FILE
 
@@ -40,11 +28,15 @@ def _limit(text: str | int) -> int | str | None:
     return None if text == "none" else text if text == "auto" else int(text)
 
 
+def _limit_option(help: str) -> Any:
+    return typer.Option(metavar="N", parser=_limit, help=help)
+
+
 VocabSize = Annotated[int, option("N", "The most ids: 256 bytes, learnt tokens and specials together.")]
 Formulation = Annotated[
     str | None, option("NAME", "convextok (the default), ranks, merges, jolt, jolt-escalating, toast or bpe.")
 ]
-Backend = Annotated[str, option("NAME", "auto, highs, scip, pdlp or halpern.")]
+Backend = Annotated[str, option("NAME", "auto, highs, scip, pdlp, halpern, or a solver that Pyomo finds, such as cbc.")]
 BackendOptions = Annotated[
     list[str] | None, option("NAME=VALUE", "An option of the backend's own. Repeatable.", "--backend-option")
 ]
@@ -53,21 +45,22 @@ Gap = Annotated[float, option("FRACTION", "Stop at this proven gap; 0 presses on
 TimeLimit = Annotated[float | None, option("SECONDS", "Stop then, with the best so far.")]
 Seed = Annotated[int, option("N", "The seed of the local search.")]
 Top = Annotated[int | None, option("N", "Keep only the N most frequent pretokens.")]
-MinCount = Annotated[
-    Any, typer.Option(metavar="N", parser=_limit, help="A candidate occurs at least this often; auto by default.")
-]
-MaxTokenBytes = Annotated[
-    Any, typer.Option(metavar="N", parser=_limit, help="A candidate is at most this long; auto, or none for no limit.")
-]
-MaxWords = Annotated[
-    Any, typer.Option(metavar="N", parser=_limit, help="A candidate spans at most so many words; auto, or none.")
-]
-MinNgramCount = Annotated[int | None, option("N", "The threshold of toast's n-gram table.")]
 Force = Annotated[list[str] | None, option("TEXT", "A token to include. Repeatable.")]
 Forbid = Annotated[list[str] | None, option("TEXT", "A token to leave out. Repeatable.")]
 Progress = Annotated[
     bool | None, typer.Option("--progress/--no-progress", help="Report on standard error; by default, on a terminal.")
 ]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The options that limit the pretokens and the candidates, by their names in `tm.train`."""
+
+    top: Top = None
+    min_count: Annotated[Any, _limit_option("A candidate occurs at least this often; auto by default.")] = "auto"
+    max_token_bytes: Annotated[Any, _limit_option("A candidate is at most this long; auto, or none.")] = "auto"
+    max_words: Annotated[Any, _limit_option("A candidate spans at most so many words; auto, or none.")] = "auto"
+    min_ngram_count: Annotated[int | None, option("N", "The threshold of toast's n-gram table.")] = None
 
 
 def train(
@@ -87,12 +80,8 @@ def train(
     gap: Gap = 0.001,
     time_limit: TimeLimit = None,
     seed: Seed = 0,
-    top: Top = None,
-    min_count: MinCount = "auto",
-    max_token_bytes: MaxTokenBytes = "auto",
-    max_words: MaxWords = "auto",
+    candidates: Candidates,
     bpe_switch: Annotated[float | None, option("SHARE", "The share of two-stage BPE's merges inside words.")] = None,
-    min_ngram_count: MinNgramCount = None,
     rounding: Annotated[str | None, option("NAME", "Report a published rounding as it is, such as det.")] = None,
     cuts: Annotated[list[str] | None, option("NAMES", "Cut families, separated by commas, or none.")] = None,
     force: Force = None,
@@ -105,15 +94,7 @@ def train(
     chat_template: Annotated[str | None, option("JINJA", "The text of the chat template, for transformers.")] = None,
     pad: Annotated[bool, typer.Option("--pad", help="Fill up to --vocab-size with reserved ids.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue from the checkpoint or result in --out.")] = False,
-    pattern: Pattern = None,
-    specials: Specials = None,
-    encoding: Encoding = DEFAULT_ENCODING,
-    text_field: TextField = None,
-    read_as: ReadAs = None,
-    sample_bytes: SampleBytes = None,
-    sample_seed: SampleSeed = None,
-    scheduler: Scheduler = None,
-    threads: Threads = None,
+    counting: Counting,
     progress: Progress = None,
     as_json: AsJson = False,
 ) -> None:
@@ -126,16 +107,17 @@ def train(
     require_result_folder(out, resume)
     solver = backend_with(backend, backend_options)
     has_bound = formulation is None or formulation_of(formulation).has_bound
+    pattern, specials = counting.pattern, [*(counting.specials or ()), *filter(None, (eos_token, bos_token, pad_token))]
     to_extend, to_shrink = (None if name is None else tm.load_pretrained(name, pattern) for name in (extend, within))
     if old := to_extend or to_shrink:
-        pattern = old.pattern or "none"
-    roles = filter(None, (eos_token, bos_token, pad_token))
-    specials = list(dict.fromkeys([*(old.specials if old else ()), *(specials or ()), *roles]))
-    reading: dict[str, Any] = {"pattern": pattern, "specials": specials, "encoding": encoding, "skip": out}
-    reading |= {"text_field": text_field, "read_as": read_as, "sample_bytes": sample_bytes, "sample_seed": sample_seed}
-    corpus = read_mixture(
-        files, counts, sources, source_counts, weights, scheduler=scheduler, threads=threads, **reading
-    )
+        pattern, specials = old.pattern or "none", [*old.specials, *specials]
+    counting = replace(counting, pattern=pattern, specials=list(dict.fromkeys(specials)))
+    named = named_inputs(files, counts, sources, source_counts)
+    weighting = parsed_weights(weights, named)
+    if named:
+        corpus = tm.Mixture(read_sources(named, counting, out), weighting)
+    else:
+        corpus = read_corpus(files, counts, counting, out)
     with logs_to_stderr():
         result = tm.train(
             corpus,
@@ -147,12 +129,8 @@ def train(
             gap=gap,
             time_limit=time_limit,
             seed=seed,
-            top=top,
-            min_count=min_count,
-            max_token_bytes=max_token_bytes,
-            max_words=max_words,
+            **vars(candidates),
             bpe_switch=bpe_switch,
-            min_ngram_count=min_ngram_count,
             rounding=rounding,
             cuts=cut_names(cuts),
             force=as_tokens(force),
@@ -164,7 +142,7 @@ def train(
             pad_token=pad_token,
             chat_template=chat_template,
             pad=pad,
-            threads=threads,
+            threads=counting.threads,
             progress=progress,
             resume=out if resume else None,
             checkpoint=out if has_bound else None,
@@ -218,8 +196,7 @@ def as_tokens(given: Sequence[str] | None) -> list[bytes]:
 
 def cut_names(given: Sequence[str] | None) -> list[str] | None:
     """["pairs,cycles", "hulls"] -> ["pairs", "cycles", "hulls"]; "none" -> []; None is the default."""
-    names = [name.strip() for text in given or () for name in text.split(",")]
-    return [name for name in names if name != "none"] if given else None
+    return [name for name in listed_names(given) if name != "none"] if given else None
 
 
 def backend_with(name: str, options: Sequence[str] | None) -> Any:

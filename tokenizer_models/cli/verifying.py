@@ -1,21 +1,10 @@
 """The command `verify`."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
 
 import typer
 
-from tokenizer_models.cli.corpora import (
-    DEFAULT_ENCODING,
-    Counts,
-    Encoding,
-    Files,
-    ReadAs,
-    Scheduler,
-    TextField,
-    Threads,
-    read_corpus,
-)
+from tokenizer_models.cli.corpora import Counting, Counts, Files, Reading, Scheduler, Threads, read_corpus
 from tokenizer_models.cli.printing import AsJson, show, show_json
 from tokenizer_models.cli.sources import SourceCounts, Sources, named_inputs, read_sources
 from tokenizer_models.cli.tokenizing import Folder
@@ -30,9 +19,8 @@ def verify(
     counts: Counts = None,
     sources: Sources = None,
     source_counts: SourceCounts = None,
-    encoding: Encoding = DEFAULT_ENCODING,
-    text_field: TextField = None,
-    read_as: ReadAs = None,
+    *,
+    reading: Reading,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -48,13 +36,12 @@ def verify(
     from tokenizer_models.proof.storage import read_figures
 
     _, scope = read_figures(folder)
-    options: dict[str, Any] = {"pattern": scope.pattern or "none", "specials": scope.specials, "skip": folder}
-    options |= {"encoding": encoding, "text_field": text_field, "read_as": read_as}
-    options |= {"scheduler": scheduler, "threads": threads}
+    pattern, specials = scope.pattern or "none", list(scope.specials)
+    counting = Counting(**vars(reading), pattern=pattern, specials=specials, scheduler=scheduler, threads=threads)
     if scope.sample is not None and (files or sources):
-        options["sample_bytes"], options["sample_seed"] = scope.sample
+        counting = replace(counting, sample_bytes=scope.sample[0], sample_seed=scope.sample[1])
     named = named_inputs(files, counts, sources, source_counts)
-    corpus = read_sources(named, **options) if named else read_corpus(files, counts, **options)
+    corpus = read_sources(named, counting, folder) if named else read_corpus(files, counts, counting, folder)
     found = verification.verify(folder, corpus)
     if as_json:
         show_json({"ok": found.ok} | asdict(found))

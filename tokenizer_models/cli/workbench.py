@@ -8,7 +8,8 @@ import typer
 
 import tokenizer_models as tm
 from tokenizer_models.cli import corpora, training
-from tokenizer_models.cli.corpora import DEFAULT_ENCODING, option, read_corpus
+from tokenizer_models.cli.corpora import Counting, Reading, read_corpus
+from tokenizer_models.cli.options import listed_names, option
 from tokenizer_models.cli.printing import AsJson, logs_to_stderr, show, show_json, show_lines
 from tokenizer_models.cli.sources import SourceCounts, Sources, Weights, named_inputs, parsed_weights
 from tokenizer_models.errors import InputError
@@ -40,18 +41,17 @@ def evaluate(
     train_counts: Annotated[Paths, option("FILE", "The same as a counts file. Repeatable.")] = None,
     rules: Annotated[Names, option("NAMES", "Inference rules, separated by commas, or all.")] = None,
     pattern: SubjectPattern = None,
-    encoding: corpora.Encoding = DEFAULT_ENCODING,
-    text_field: corpora.TextField = None,
-    read_as: corpora.ReadAs = None,
+    *,
+    reading: Reading,
     as_json: AsJson = False,
 ) -> None:
     """Measure tokenizers on held-out text."""
-    reading = {"pattern": pattern, "encoding": encoding, "text_field": text_field, "read_as": read_as}
-    training_text = _text(train, train_counts, reading) if train or train_counts else None
+    counting = Counting(**vars(reading), pattern=pattern)
+    training_text = _text(train, train_counts, counting) if train or train_counts else None
     named = named_inputs(files, counts, sources, source_counts)
     options = {"train": training_text, "weights": parsed_weights(weights, named), "rules": listed_names(rules)}
-    text = {name: _text(*inputs, reading) for name, inputs in named.items()} or _text(files, counts, reading)
-    table = tm.evaluate([tokenizer, *(against or ())], text, **options, **reading)
+    text = {name: _text(*inputs, counting) for name, inputs in named.items()} or _text(files, counts, counting)
+    table = tm.evaluate([tokenizer, *(against or ())], text, pattern=pattern, **options, **vars(reading))
     if named and not as_json:
         table = table.filter([*_BY_SOURCE, "bigram_bits_per_byte"])
     show_table(table, as_json, sideways=not named)
@@ -66,9 +66,8 @@ def audit(
     time_limit: training.TimeLimit = None,
     seed: training.Seed = 0,
     top: training.Top = None,
-    encoding: corpora.Encoding = DEFAULT_ENCODING,
-    text_field: corpora.TextField = None,
-    read_as: corpora.ReadAs = None,
+    *,
+    reading: Reading,
     threads: corpora.Threads = None,
     progress: training.Progress = None,
     as_json: AsJson = False,
@@ -76,11 +75,10 @@ def audit(
     """Prove how far a tokenizer is from the best of its size."""
     from tokenizer_models.tokenizer.alphabet import spell
 
-    reading = {"pattern": pattern, "encoding": encoding, "text_field": text_field, "read_as": read_as}
+    text = _text(files, counts, Counting(**vars(reading), pattern=pattern, threads=threads))
     search = {"gap": gap, "time_limit": time_limit, "seed": seed, "threads": threads, "progress": progress}
     with logs_to_stderr():
-        given = {name: value for name, value in reading.items() if value is not None}
-        found = tm.audit(tokenizer, _text(files, counts, reading), top=top, **given, **search)
+        found = tm.audit(tokenizer, text, pattern=pattern, top=top, **vars(reading), **search)
     if as_json:
         show_json(found.to_dict() | {"drop": list(map(spell, found.drop)), "add": list(map(spell, found.add))})
     else:
@@ -97,53 +95,22 @@ def sizes(
     gap: training.Gap = 0.001,
     time_limit: training.TimeLimit = None,
     seed: training.Seed = 0,
-    top: training.Top = None,
-    min_count: training.MinCount = "auto",
-    max_token_bytes: training.MaxTokenBytes = "auto",
-    max_words: training.MaxWords = "auto",
-    min_ngram_count: training.MinNgramCount = None,
-    pattern: corpora.Pattern = None,
-    specials: corpora.Specials = None,
-    encoding: corpora.Encoding = DEFAULT_ENCODING,
-    text_field: corpora.TextField = None,
-    read_as: corpora.ReadAs = None,
-    sample_bytes: corpora.SampleBytes = None,
-    sample_seed: corpora.SampleSeed = None,
-    threads: corpora.Threads = None,
+    candidates: training.Candidates,
+    counting: Counting,
     progress: training.Progress = None,
     as_json: AsJson = False,
 ) -> None:
     """Train at several sizes, with the price of one more slot."""
-    numbers = listed_sizes(vocab_sizes)
-    reading: dict[str, Any] = {"read_as": read_as, "sample_bytes": sample_bytes, "sample_seed": sample_seed}
-    corpus = read_corpus(files, counts, pattern, specials, encoding, text_field, threads=threads, **reading)
+    numbers, corpus = listed_sizes(vocab_sizes), read_corpus(files, counts, counting)
+    search = {"gap": gap, "time_limit": time_limit, "seed": seed, "threads": counting.threads, "progress": progress}
     with logs_to_stderr():
-        table = tm.size_sweep(
-            corpus,
-            numbers,
-            formulation=formulation,
-            backend=backend,
-            gap=gap,
-            time_limit=time_limit,
-            seed=seed,
-            top=top,
-            min_count=min_count,
-            max_token_bytes=max_token_bytes,
-            max_words=max_words,
-            min_ngram_count=min_ngram_count,
-            threads=threads,
-            progress=progress,
-        )
+        table = tm.size_sweep(corpus, numbers, formulation=formulation, backend=backend, **search, **vars(candidates))
     show_table(table.drop(columns="result"), as_json)
 
 
-def _text(files: Sequence[Path] | None, counts: Sequence[Path] | None, reading: dict[str, Any]) -> Any:
+def _text(files: Sequence[Path] | None, counts: Sequence[Path] | None, counting: Counting) -> Any:
     """Files stay text, for each tokenizer to cut in its own way, unless they are added to counts."""
-    return files if files and not counts else read_corpus(files, counts, **reading)
-
-
-def listed_names(given: Sequence[str] | None) -> list[str]:
-    return [name.strip() for text in given or () for name in text.split(",")]
+    return files if files and not counts else read_corpus(files, counts, counting)
 
 
 def listed_sizes(given: Sequence[str]) -> list[int]:

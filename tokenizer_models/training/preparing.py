@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from tokenizer_models.corpus import PATTERNS
+from tokenizer_models.arguments import whole_number
+from tokenizer_models.corpus import PATTERNS, Corpus
 from tokenizer_models.corpus.mixture import Mixture
 from tokenizer_models.errors import InputError
 from tokenizer_models.formulations import Formulation
@@ -59,8 +61,14 @@ def new_run(
     return run
 
 
-def with_automatic_floor(problem: Problem) -> Problem:
-    """The problem with the `min_count` that `train` would choose."""
+def problem_as_trained(
+    corpus: Corpus, vocab_size: int, top: int | None = None, min_count: int | str = "auto", **options: Any
+) -> Problem:
+    """The problem that `train` solves, given these keywords of its own. An automatic `min_count` takes a run of BPE."""
+    corpus = corpus if top is None else corpus.top(top)
+    if min_count != "auto":
+        return Problem(corpus, vocab_size, min_count=whole_number("min_count", min_count), **options)
+    problem = Problem(corpus, vocab_size, **options)
     return with_floor(problem, _train_bpe(problem, Options(), Clock()))
 
 

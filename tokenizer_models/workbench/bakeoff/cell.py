@@ -17,10 +17,8 @@ import tokenizer_models as tm
 from solvers.child import Parent
 from tokenizer_models.corpus import Corpus
 from tokenizer_models.formulations.registry import formulation_of
-from tokenizer_models.lattice.problem import CANDIDATE_OPTIONS, Problem
-from tokenizer_models.methods.clock import Clock
-from tokenizer_models.methods.options import Options
-from tokenizer_models.training.preparing import new_run
+from tokenizer_models.lattice.problem import CANDIDATE_OPTIONS
+from tokenizer_models.training.preparing import problem_as_trained
 from tokenizer_models.training.result import Result
 from tokenizer_models.workbench.bakeoff.table import Row
 
@@ -75,20 +73,10 @@ def _prepared(corpus: Corpus, size: int, options: dict[str, Any]) -> Callable[[]
     """The part of the cell that is timed. The core is the same for every backend and seed."""
     if options.get("method") != "core":
         return partial(tm.train, corpus, size, progress=False, **options)
-    core = tm.presolve(
-        _problem(corpus, size, options), formulation=options["formulation"], threads=options.get("threads")
-    )
+    reduce = formulation_of(options["formulation"]).rule is not None
+    problem = problem_as_trained(corpus, size, options.get("top"), reduce=reduce, **candidate_options(options))
+    core = tm.presolve(problem, options["formulation"], threads=options.get("threads"))
     return partial(tm.solve, core, progress=False, **{k: v for k, v in options.items() if k in SOLVE_OPTIONS})
-
-
-def _problem(corpus: Corpus, size: int, options: dict[str, Any]) -> Problem:
-    """The problem that `train` would solve. An automatic `min_count` takes a run of BPE."""
-    formulation = formulation_of(options["formulation"])
-    corpus = corpus.top(options["top"]) if "top" in options else corpus
-    problem = Problem(corpus, size, reduce=formulation.rule is not None, **candidate_options(options))
-    if "min_count" in options:
-        return problem
-    return new_run(problem, formulation, Options(), Clock(), lambda step: None, chooses_floor=True).problem
 
 
 def candidate_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -122,10 +110,8 @@ def _figures(options: dict[str, Any], heldout: Corpus | None, result: Result) ->
         row["heldout_tokens"] = result.tokenizer.count(heldout)
     if formulation_of(options["formulation"]).has_bound:
         row["min_count"] = result.scope.min_count
-    is_called = result.backend is not None and getattr(options.get("backend"), "name", None) in (
-        result.backend,
-        None,
-    )
+    named = getattr(options.get("backend"), "name", None)  # None for "auto"
+    is_called = result.backend is not None and named in (result.backend, None)
     return row | result.model_size | {"backend_called": is_called, "notes": " ".join(result.notes)}
 
 
