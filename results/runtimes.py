@@ -8,21 +8,29 @@ import json
 import os
 import subprocess
 import tempfile
+from base64 import b64decode
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import tiktoken
-import tiktoken.load
 from measure import Row, run_cases
 from runtime_peers import in_python, tokenizers_ids
 
 import tokenizer_models as tm
-from tokenizer_models.corpus.patterns import pattern_name
+from tokenizer_models.corpus.patterns import PATTERNS, pattern_name
 
 SPECIAL = "<|endoftext|>"
+SECONDS = 8  # for training: any vocabulary will do
 AWKWARD = f"It'S 1234567,89 o'CLOCK  2\t\r\n\n  aB_c (x)!\n\n{' ' * 40}{'a' * 70} é\u0301 😀{SPECIAL}x \n "
 LLAMA_NAMES = {"gpt2": "gpt-2", "gpt4": "llama-bpe", "gpt4o": "gpt-4o"}
+_NOT_LOWER, _NOT_UPPER = r"(?:(?![a-z])\p{L})", r"(?:(?![A-Z])\p{L})"
+LLAMA_GPT4O = (  # what llama.cpp runs as gpt-4o: only ASCII letters have a case, and a mark is no part of a word
+    PATTERNS["gpt4o"]
+    .replace(r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", _NOT_LOWER)
+    .replace(r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", _NOT_UPPER)
+)
 JAVASCRIPT = """
 import { readFileSync as read } from "fs";
 import { Tokenizer } from "@huggingface/tokenizers";
@@ -36,7 +44,8 @@ Ids = list[list[int]]
 def in_tiktoken(ours: tm.Tokenizer, texts: list[str], folder: Path) -> Ids:
     ours.export(path := folder / "ranks.tiktoken", "tiktoken")
     settings = json.loads(Path(f"{path}.json").read_bytes())
-    theirs = tiktoken.Encoding(mergeable_ranks=tiktoken.load.load_tiktoken_bpe(str(path)), **settings)
+    ranks = {b64decode(token): int(rank) for token, rank in map(bytes.split, path.read_bytes().splitlines())}
+    theirs = tiktoken.Encoding(mergeable_ranks=ranks, **settings)
     return [theirs.encode(text, allowed_special="all") for text in texts]
 
 
@@ -53,6 +62,13 @@ def in_llama_cpp(ours: tm.Tokenizer, texts: list[str], folder: Path) -> Ids:
     if name is None or not ours.inference.merges_pairs:
         raise tm.InputError("llama.cpp has no such pattern or model")
     return in_python(os.environ["PEERS_PYTHON"], "llama_ids", texts, folder, os.environ["LLAMA_TOKENIZE"], name)
+
+
+def as_llama_cpp_runs(ours: tm.Tokenizer) -> tm.Tokenizer:
+    """It ignores the file's pattern and `ignore_merges`, and takes both from the name of the pre-tokenizer."""
+    name = pattern_name(ours.pattern)
+    theirs = ours.with_rule("ranks" if name == "gpt4" else "merges")
+    return replace(theirs, pattern=LLAMA_GPT4O, classes=None) if name == "gpt4o" else theirs
 
 
 def in_peers(task: str, _: tm.Tokenizer, texts: list[str], folder: Path) -> Ids:
@@ -77,7 +93,7 @@ def compared(folder: Path, pattern: str, size: int = 4096, **options: object) ->
     """Train on 24 languages and a book, then encode held-out text of each language, a book, and awkward text."""
     training = [*sample(folder, "train", 5000), (folder / "pg11.txt").read_text()]
     corpus = tm.Corpus.from_texts(training, pattern=pattern, specials=[SPECIAL])
-    ours = tm.train(corpus, size, progress=False, **options).tokenizer
+    ours = tm.train(corpus, size, time_limit=SECONDS, progress=False, **options).tokenizer
     texts = ["\n".join(sample(folder, "heldout", 4000)), (folder / "pg1342.txt").read_text()[:100_000], AWKWARD]
     expected = ours.encode_batch(texts, allow_specials=True)
     row: Row = {"rule": ours.rule, "pattern": pattern, "tokens": sum(map(len, expected))}
@@ -87,6 +103,8 @@ def compared(folder: Path, pattern: str, size: int = 4096, **options: object) ->
             try:
                 ids = run(ours, texts, Path(saved))
                 row[name] = "same" if ids == expected else f"differs ({sum(map(len, ids))} tokens)"
+                if name == "llama_cpp":
+                    row["llama_cpp_as_predicted"] = ids == as_llama_cpp_runs(ours).encode_batch(texts, True)
             except tm.InputError:
                 row[name] = "no export"
             except subprocess.CalledProcessError as error:
