@@ -73,3 +73,27 @@ def test_the_proven_cost_of_forcing_a_token_is_never_overstated(problem, name, m
         found = result.explain(token)
         other_way = min(count for tokens, count in everyone if (token in tokens) != found.selected)
         assert result.tokens + found.least_cost <= other_way + 1e-4
+
+
+@pytest.mark.parametrize("method", ["auto", "direct"])
+def test_forcing_out_a_whole_pretoken_brings_back_the_candidates_that_it_dominates(method):
+    result = tm.train(tm.Corpus.from_counts({"abcdef": 100, "xy": 3}), 257, min_count=1, method=method)
+    assert 90 <= result.explain("abcdef").least_cost <= 100  # "abcde" would take its slot
+
+
+def test_the_proven_cost_of_a_common_word_is_near_the_real_one(prose):
+    result, without = (tm.train(prose, 400, min_count=1, forbid=forbid) for forbid in ([], [" the"]))
+    assert 0.5 < result.explain(" the").least_cost / (without.tokens - result.tokens) <= 1
+
+
+def test_the_proven_cost_under_a_users_row_is_never_overstated():
+    def solved(*left_out):
+        model = tm.formulations.convextok(tm.Problem(tm.Corpus.from_counts({"abcd": 10, "xy": 3, "pq": 2}), 258))
+        model.row = pyo.Constraint(expr=model.select["xy"] + model.select["abcd"] <= 1)
+        for token in left_out:
+            model.select[token].fix(0)
+        return tm.solve(model, gap=0)
+
+    result = solved()
+    for token in result.tokenizer.tokens:
+        assert result.tokens + result.explain(token).least_cost <= solved(token).tokens + 1e-4
