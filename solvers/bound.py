@@ -8,8 +8,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import scipy  # which loads `sparse` at its first use
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from solvers.errors import BackendError
 from solvers.program import Program
@@ -99,7 +99,7 @@ def _implied_box(program: Program, cutoff: float) -> tuple[np.ndarray, np.ndarra
     """Replace infinite bounds by those that row activities imply for points costing at most `cutoff`."""
     room = np.nextafter(cutoff - program.offset, np.inf)
     sides = np.concatenate([program.row_upper, -program.row_lower, [room]])
-    stacked = sparse.vstack([program.matrix, -program.matrix, sparse.csr_array(program.cost[None, :])])
+    stacked = scipy.sparse.vstack([program.matrix, -program.matrix, scipy.sparse.csr_array(program.cost[None, :])])
     lower, upper = program.lower.copy(), program.upper.copy()
     matrix, sides = stacked.tocsr()[np.isfinite(sides)], sides[np.isfinite(sides)]  # matrix @ x <= sides
     matrix.eliminate_zeros()

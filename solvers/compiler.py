@@ -1,8 +1,9 @@
 """From a Pyomo model, and from Blocks added to it later, to arrays."""
 
 from collections.abc import Iterable
+from copy import copy
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyomo.core as pyo
@@ -53,6 +54,13 @@ class Compiler:
         whole = self._compile(declared + terms.variables, constraints)
         cost = np.bincount(self.columns(terms.variables), terms.coefficients, whole.columns)
         self.program = Program(**{**vars(whole), "cost": cost}, offset=offset)
+
+    def copy(self) -> Self:
+        """A compiler of the same model that can be added to without changing this one."""
+        other = copy(self)
+        for name in ("variables", "constraints", "_column_of", "_weight_of"):
+            setattr(other, name, getattr(self, name).copy())
+        return other
 
     @paused_gc()
     def add(self, block: pyo.Block | list[ConstraintData]) -> Extension:

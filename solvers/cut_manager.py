@@ -50,7 +50,7 @@ class CutManager:
 
     A cut that is slack with a zero dual for `drop_after` rounds leaves the LP until it is violated again.
     The rounds have stalled when the last `stall_rounds` brought at most the share `stall_gain` of all
-    that they gained. None switches either rule off.
+    that they gained. None switches either rule off. A `compiler` of the model saves compiling it again.
     """
 
     def __init__(
@@ -62,6 +62,7 @@ class CutManager:
         drop_after: int | None = 3,
         stall_rounds: int | None = 10,
         stall_gain: float = 1e-3,
+        compiler: Compiler | None = None,
     ) -> None:
         if any(rounds is not None and rounds < 1 for rounds in (drop_after, stall_rounds)):
             raise BackendError("drop_after and stall_rounds must be at least 1, or None")
@@ -69,7 +70,7 @@ class CutManager:
         self.backend = backends.backend(backend)
         self.families = _named(families)
         self.stall_rounds, self.stall_gain = stall_rounds, stall_gain
-        self.compiler = Compiler(model)
+        self.compiler = Compiler(model) if compiler is None else compiler.copy()
         self.session = self.backend.open(self.compiler.program)
         self.solution: Solution | None = None
         self.bound = -math.inf  # the best from any LP's duals

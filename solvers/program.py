@@ -1,11 +1,13 @@
 """A linear or mixed-integer program as frozen arrays."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # which loads `sparse` at its first use
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from solvers.errors import BackendError
 
@@ -22,13 +24,13 @@ class _Arrays:
     lower: np.ndarray
     upper: np.ndarray
     integer: np.ndarray
-    matrix: sparse.csr_array
+    matrix: scipy.sparse.csr_array
     row_lower: np.ndarray
     row_upper: np.ndarray
     row_weight: np.ndarray | None = None  # a hint at the size of each row's dual
 
     def __post_init__(self) -> None:
-        matrix = sparse.csr_array(self.matrix, dtype=np.float64)
+        matrix = scipy.sparse.csr_array(self.matrix, dtype=np.float64)
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
@@ -94,7 +96,7 @@ class Program(_Arrays):
         if not np.isfinite(self.offset):
             raise BackendError("the objective's constant must be finite")
 
-    def extended(self, extension: Extension) -> "Program":
+    def extended(self, extension: Extension) -> Program:
         width = self.columns + extension.columns
         if extension.matrix.shape[1] != width:
             raise BackendError(f"the new rows must span all {width} columns, old and new")
@@ -104,14 +106,14 @@ class Program(_Arrays):
         }
         if self.row_weight is not None or extension.row_weight is not None:
             vectors["row_weight"] = np.concatenate([self.weights, extension.weights])
-        matrix = sparse.vstack([widened(self.matrix, width), extension.matrix], format="csr")
+        matrix = scipy.sparse.vstack([widened(self.matrix, width), extension.matrix], format="csr")
         return Program(matrix=matrix, offset=self.offset, **vectors)
 
-    def without_rows(self, rows: ArrayLike) -> "Program":
+    def without_rows(self, rows: ArrayLike) -> Program:
         """The remaining rows keep their order."""
         return self.only_rows(np.delete(np.arange(self.rows), checked_indices(rows, self.rows)))
 
-    def with_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> "Program":
+    def with_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Program:
         columns = checked_indices(columns, self.columns)
         new_lower, new_upper = self.lower.copy(), self.upper.copy()
         new_lower[columns], new_upper[columns] = lower, upper
@@ -135,9 +137,9 @@ class Program(_Arrays):
         return float(np.concatenate(misses).max(initial=0.0))
 
 
-def widened(matrix: sparse.csr_array, width: int) -> sparse.csr_array:
+def widened(matrix: scipy.sparse.csr_array, width: int) -> scipy.sparse.csr_array:
     """The same rows, with empty columns up to `width`."""
-    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], width))
+    return scipy.sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], width))
 
 
 def checked_indices(indices: ArrayLike, size: int) -> np.ndarray:

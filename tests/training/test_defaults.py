@@ -108,6 +108,14 @@ def test_a_backend_that_fails_leaves_the_best_so_far(options):
     assert tm.verify(result, TRIANGLES).tokens == result.tokens
 
 
+def test_the_published_jolt_runs_its_rounds_only_when_asked():
+    options = {"max_token_bytes": 2, "formulation": "jolt-escalating", "gap": 0}
+    quick, published = (tm.train(TRIANGLES, 259, method=method, **options) for method in ("auto", "direct"))
+    assert (quick.tokens, quick.status, quick.formulation) == (published.tokens, "optimal", "jolt-escalating")
+    assert "lp" in set(published.history.stage) - set(quick.history.stage)
+    assert "compact model" in quick.notes[0] and not published.notes
+
+
 def test_counts_near_ten_billion_with_cuts_on_the_published_jolt():
     corpus = tm.Corpus.from_counts({word: 10**10 + k for k, word in enumerate([*TRIANGLES.pretokens, b"abcxyz"])})
     result = tm.train(corpus, 259, max_token_bytes=2, formulation="jolt-escalating", cuts=["pairs"])

@@ -44,8 +44,8 @@ def model(
     if candidates.min_ngram_count is not None and formulation != "toast":
         raise InputError("--min-ngram-count is for toast, the only formulation with an n-gram table.")
     corpus = read_corpus(files, counts, counting, out)
-    listed = {"force": training.as_tokens(force), "forbid": training.as_tokens(forbid)}
-    problem = problem_as_trained(corpus, vocab_size, reduce=core, **vars(candidates), **listed)
+    forced, forbidden = training.as_tokens(force), training.as_tokens(forbid)
+    problem = problem_as_trained(corpus, vocab_size, force=forced, forbid=forbidden, reduce=core, **vars(candidates))
     with logs_to_stderr(), tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as folder:
         built = tm.presolve(problem, formulation, threads=counting.threads) if core else chosen(problem)
         built.write(str(draft := Path(folder) / out.name), io_options={"symbolic_solver_labels": True})

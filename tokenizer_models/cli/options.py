@@ -20,7 +20,8 @@ def listed_names(given: Sequence[str] | None) -> list[str]:
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer must see it: a parameter that is a dataclass becomes one option for each field."""
-    parameters, groups = [], {}
+    parameters: list[Parameter] = []
+    groups = {}
     for parameter in signature(command).parameters.values():
         if is_dataclass(group := parameter.annotation) and isinstance(group, type):
             groups[parameter.name] = group

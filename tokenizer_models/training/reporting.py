@@ -147,6 +147,11 @@ def _notes(run: Run, status: str) -> Iterator[str]:
         )
     if len(corpus) < len(corpus.whole):
         yield f"The figures cover the top {len(corpus):,} pretokens, {corpus.coverage:.2%} of the corpus."
+    if run.formulation.name == "jolt-escalating" and run.is_swept:
+        yield (
+            "The rounds of escalation end at the bound of jolt's compact model, so that model was solved instead. "
+            'method="direct" (--method direct) runs the published rounds, which take far longer.'
+        )
     yield from problem.lineage.notes(RULES[run.rule])
     repeated = sum(count > 1 for count in run.merges.counts)
     if run.bpe_tokens is not None and problem.within is None and repeated < problem.new_slots:

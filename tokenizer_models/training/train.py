@@ -95,6 +95,9 @@ def train(
         reduce=formulation is None or formulation_of(formulation).rule is not None,  # a user's rows may need them all
     )
     chosen = default_formulation(problem) if formulation is None else formulation_of(formulation)
+    if chosen.first_order is not None and options.method == "auto":
+        asks_for_rounds = options.names_backend or rounding or options.families
+        chosen = chosen if asks_for_rounds else replace(formulation_of("jolt"), name=chosen.name)
     if resume is not None and (rounding or not chosen.has_bound):
         raise InputError("resume needs a formulation with a bound, and no named rounding.")
     with Clock(options.time_limit) as clock, reporter(progress) as report, compiling_ahead(chosen, options.processors):

@@ -60,7 +60,7 @@ class Direct:
         self.backend = run.options.solver
         self.check = CutCheck()
         watched = [self.check.watching(family) for family in families(run.options.families if bounding else [])]
-        self.manager = CutManager(self.model, self.backend, watched)
+        self.manager = CutManager(self.model, self.backend, watched, compiler=compiled.compiler)
         program, columns = compiled.program, compiled.columns
         self.manager.session.set_bounds(columns, program.lower[columns], program.upper[columns])
         self.scale = abs(compiled.factor)  # of the run's objective, over the manager's

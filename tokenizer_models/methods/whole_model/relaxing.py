@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import solvers
-from solvers import CutManager, Round
+from solvers import Compiler, CutManager, Round
 from tokenizer_models.cuts import families
 from tokenizer_models.errors import InputError
 from tokenizer_models.formulations.compiled import CompiledModel
@@ -41,14 +41,16 @@ class Relaxation:
 def relax_model(run: Run, compiled: CompiledModel, max_rounds: int | None) -> Relaxation:
     options = run.options
     if run.not_flow or options.names_backend or run.lattice.edge_count <= SMALL_LATTICE or run.clock.stop():
-        return relax_whole(compiled.model, options, run.clock, max_rounds)
+        return relax_whole(compiled.model, options, run.clock, max_rounds, compiled.compiler)
     backend = solvers.Halpern(restarts=_RESTARTS, threads=options.processors)
-    with CutManager(compiled.model, backend, families(options.families)) as manager:
+    with CutManager(compiled.model, backend, families(options.families), compiler=compiled.compiler) as manager:
         return _rounds(manager, run.clock, max_rounds, *_warm_start(run, compiled, manager))
 
 
-def relax_whole(model: Model, options: Options, clock: Clock, max_rounds: int | None) -> Relaxation:
-    with CutManager(model, options.solver, families(options.families)) as manager:
+def relax_whole(
+    model: Model, options: Options, clock: Clock, max_rounds: int | None, compiler: Compiler | None = None
+) -> Relaxation:
+    with CutManager(model, options.solver, families(options.families), compiler=compiler) as manager:
         return _rounds(manager, clock, max_rounds, 1.0, {})
 
 
