@@ -3,13 +3,16 @@
 import sys
 from contextlib import nullcontext
 from importlib import import_module
+from pydoc_data.topics import topics
 from unittest.mock import Mock
 
 import pytest
+from numba import typeof
 
+import tokenizer_models as tm
 from tokenizer_models import compiling
 from tokenizer_models.formulations import FORMULATIONS
-from tokenizer_models.heuristics import local
+from tokenizer_models.kernels import run_by
 from tokenizer_models.training import first_run
 
 CALLEE = """
@@ -78,18 +81,26 @@ def test_the_first_compile_says_why_it_waits(release, caplog):
     assert [message[:17] for message in caplog.messages] == ["Compiling kernels"]
 
 
-def test_a_second_process_is_asked_to_compile_only_when_the_run_does(release, monkeypatch):
+def test_other_processes_are_asked_to_compile_only_when_the_run_does(release, monkeypatch):
     asked = []
-    monkeypatch.setattr(first_run, "_rules_tried", set())
+    monkeypatch.setattr(first_run, "_tried", set())
     monkeypatch.setattr(first_run, "process_pool", lambda _: nullcontext(Mock(submit=lambda *job: asked.append(job))))
-    for processors, step, jobs in (1, 1, 0), (2, 1, 0), (2, 2, 1), (2, 3, 1):
+    for processors, step, jobs in (1, 1, 0), (3, 1, 0), (3, 2, 2), (3, 3, 2):
         with first_run.compiling_ahead(FORMULATIONS["convextok"], processors):
             release(step=step)
         assert len(asked) == jobs
+    assert sorted(number for *_, share in asked for number in range(5)[share]) == [0, 1, 2, 3, 4]
 
 
-def test_the_second_process_reaches_the_local_search(monkeypatch):
-    monkeypatch.setattr(first_run.logging, "disable", Mock())
-    monkeypatch.setattr(local, "anneal", anneal := Mock(wraps=local.anneal))
-    first_run._search_a_tiny_problem("shortest")
-    assert anneal.called
+def test_a_rehearsal_finds_the_kernels_of_a_real_run_with_their_types():
+    real = set()
+
+    def record(kernel, *arguments):
+        real.add((kernel, tuple(map(typeof, arguments))))
+        return kernel.compiled(*arguments)
+
+    corpus = tm.Corpus.from_texts(topics["specialnames"])
+    with run_by(record):
+        tm.train(corpus, 600, gap=0.004, threads=1)
+    rehearsed = set(first_run.calls_of_a_run(FORMULATIONS["convextok"], with_proof=False))
+    assert len(real & rehearsed) >= 0.8 * len(rehearsed) > 10

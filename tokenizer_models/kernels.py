@@ -4,7 +4,7 @@ Numba itself is imported only then, so a module of kernels costs nothing to impo
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, partial, update_wrapper
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 signed: Any = np.int64
 unsigned: Any = np.uint64
 
-_is_interpreted = ContextVar("is_interpreted", default=False)
+_runner: ContextVar[Callable[..., Any] | None] = ContextVar("runner", default=None)
 
 
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True, **options: Any) -> Any:
@@ -30,16 +30,21 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
 
 
 @contextmanager
-def interpreted() -> Iterator[None]:
+def run_by(runner: Callable[..., Any]) -> Iterator[None]:
+    """Hand each of this thread's calls of a kernel to `runner(kernel, *arguments)`."""
+    before = _runner.set(runner)
+    try:
+        yield
+    finally:
+        _runner.reset(before)
+
+
+def interpreted() -> AbstractContextManager[None]:
     """Let Python run the kernels that this thread calls, a hundred times slower but with no compiler.
 
     NumPy's arithmetic keeps a narrow type where numba's widens it, so this is only for kernels that are tested so.
     """
-    before = _is_interpreted.set(True)
-    try:
-        yield
-    finally:
-        _is_interpreted.reset(before)
+    return run_by(lambda kernel, *arguments: kernel.py_func(*arguments))
 
 
 class Kernel:
@@ -51,7 +56,8 @@ class Kernel:
         self.targetoptions = {"nogil": True, "no_cfunc_wrapper": True, **options}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return (self.py_func if _is_interpreted.get() else self.compiled)(*arguments, **keywords)
+        runner = _runner.get()
+        return self.compiled(*arguments, **keywords) if runner is None else runner(self, *arguments, **keywords)
 
     def unchecked(self, *arguments: Any) -> Any:
         """A call that saves a microsecond, for a kernel whose arguments always have the types of its first call."""

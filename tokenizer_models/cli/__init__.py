@@ -3,6 +3,8 @@
 A command is a function in `COMMANDS`. It imports what it needs when it runs, so that start-up stays short.
 """
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -39,6 +41,9 @@ for command in COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. A user's mistake ends in one message and status 1."""
+    if arguments is None:  # the process is ours: spare it the collector's scans during imports and at exit
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     log, handler = logging.getLogger("tokenizer_models"), logging.StreamHandler()  # which says why a first run waits
     log.setLevel(logging.INFO)
     log.addHandler(handler)

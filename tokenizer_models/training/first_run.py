@@ -1,46 +1,67 @@
-"""A run that has to compile kernels starts a second process, which compiles those that it will need last."""
+"""A run that has to compile kernels starts other processes, which compile those that it will need last.
+
+They learn which those are by rehearsing the run on a tiny problem, and leave them on disk, where the run finds them.
+"""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 from numba.core import event
 
 from tokenizer_models.cache import can_keep
 from tokenizer_models.corpus import Corpus
 from tokenizer_models.formulations import Formulation
-from tokenizer_models.heuristics.local import Search
 from tokenizer_models.lattice import Problem
+from tokenizer_models.methods.branch_cut_price.stage import BRANCH_CUT_PRICE
+from tokenizer_models.methods.clock import Clock
+from tokenizer_models.methods.options import Options
 from tokenizer_models.processes import process_pool
+from tokenizer_models.rehearsal import Call, rehearse
+from tokenizer_models.training.preparing import new_run
+from tokenizer_models.training.stages import STAGES, run_stages
 
-_rules_tried: set[str] = set()
+_MOST_WORKERS = 4
+# Two odd cycles make the relaxation fractional, so that every stage has work. Real counts differ widely too.
+_COUNTS = dict.fromkeys(["abc", "bca", "cab", "xyz", "yzx", "zxy"], 10) | {"no": 100_000}
+_tried: set[tuple[str, bool]] = set()
 
 
 @contextmanager
-def compiling_ahead(formulation: Formulation, processors: int) -> Iterator[None]:
-    """The process does not outlast the run, and is started only once."""
-    rule = formulation.rule or ""
-    if not rule or formulation.builder is None or processors < 2 or rule in _rules_tried:
+def compiling_ahead(formulation: Formulation, processors: int, proves: bool = False) -> Iterator[None]:
+    """The processes do not outlast the run, and are started only once. `proves` adds the kernels of the cuts."""
+    workers, job = min(processors - 1, _MOST_WORKERS), (formulation.name, proves)
+    if not (formulation.is_flow_block or formulation.is_annealed) or workers < 1 or job in _tried:
         yield
         return
 
     class Watch(event.Listener):
         def on_start(self, compiling: event.Event) -> None:
-            if rule not in _rules_tried and can_keep():
-                _rules_tried.add(rule)
-                pool.submit(_search_a_tiny_problem, rule)
+            if job not in _tried and can_keep():
+                _tried.add(job)
+                for with_proof in sorted({False, proves}):
+                    for worker in range(workers):
+                        pool.submit(_compile_from_the_end, formulation, with_proof, slice(-1 - worker, None, -workers))
 
         def on_end(self, compiling: event.Event) -> None:
             """The start tells all."""
 
-    with process_pool(1) as pool, event.install_listener("numba:compile", Watch()):
+    with process_pool(workers) as pool, event.install_listener("numba:compile", Watch()):
         yield
 
 
-def _search_a_tiny_problem(rule: str) -> None:
+def calls_of_a_run(formulation: Formulation, with_proof: bool) -> list[Call]:
+    """The kernels that a run calls, in order."""
+
+    def tiny_run() -> None:
+        problem = Problem(Corpus.from_counts(_COUNTS), 260, max_token_bytes=2, reduce=True)
+        run = new_run(problem, formulation, Options(gap=0, threads=1), Clock(), lambda step: None)
+        run_stages(run, STAGES[: STAGES.index(BRANCH_CUT_PRICE) + with_proof])
+
+    return rehearse(tiny_run)
+
+
+def _compile_from_the_end(formulation: Formulation, with_proof: bool, share: slice) -> None:
     logging.disable()  # the run has said why it waits
-    problem = Problem(Corpus.from_counts(dict.fromkeys(["abc", "abd", "abe", "bc", "bd", "be"], 2)), 259)
-    problem.tokenizer([b"ab"], rule).count(problem.corpus)
-    lattice = problem.lattice_for(rule)
-    Search(lattice, problem.slots).near(np.full(len(lattice.forced), 0.5), price=1.0, seed=0)
+    for kernel, signature in calls_of_a_run(formulation, with_proof)[share]:
+        kernel.compiled.compile(signature)
