@@ -6,13 +6,19 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pydoc_data.topics import topics
 
+import numpy as np
 import pytest
 import regex
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tokenizer_models.corpus import PATTERNS, Corpus, spans
+from tokenizer_models.corpus.ordering import ordered_arrays, ordered_tally
+from tokenizer_models.corpus.packed import pack, unpack
 from tokenizer_models.errors import InputError
 
 TEXTS = list(topics.values())
+COUNTS = st.sampled_from([1, 2, 300, 2**40])
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +45,16 @@ def test_many_distinct_pretokens_of_every_length():
     corpus = Corpus.from_texts(["".join(words)] * 2, pattern="[^,]*,")
     assert corpus.to_dict() == dict.fromkeys(map(str.encode, words), 2)
     assert list(corpus.pretokens) == sorted(corpus.pretokens)
+
+
+@given(st.dictionaries(st.lists(st.sampled_from([b"\0", b"\xff", b"a" * 6]), max_size=6).map(b"".join), COUNTS))
+def test_both_ways_of_ordering_go_by_count_and_then_bytes(tally):
+    tally |= {b"a" * (n % 11) + bytes([n]): 2 for n in range(0, 256, 3)}
+    expected = sorted(tally, key=lambda pretoken: (-tally[pretoken], pretoken))
+    text, starts = pack([*tally, bytes(16)])
+    packed, counts = ordered_arrays(text, starts[:-1], np.array(list(tally.values())))
+    assert unpack(packed) == list(ordered_tally(tally)[0]) == expected
+    assert counts.tolist() == ordered_tally(tally)[1].tolist() == [tally[pretoken] for pretoken in expected]
 
 
 def test_input_is_not_read_far_ahead_of_the_workers():

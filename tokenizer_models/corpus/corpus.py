@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
 from operator import mul
 from pathlib import Path
 from types import EllipsisType
@@ -21,7 +20,8 @@ from tokenizer_models.corpus.counts_file import CountsFile, read_counts, write_c
 from tokenizer_models.corpus.decoding import DEFAULT_ENCODING
 from tokenizer_models.corpus.given_counts import checked_counts, without_specials
 from tokenizer_models.corpus.given_texts import as_texts
-from tokenizer_models.corpus.packed import Packed, pack
+from tokenizer_models.corpus.ordering import ordered_tally
+from tokenizer_models.corpus.packed import Packed, Strings, head, pack, unpack
 from tokenizer_models.corpus.patterns import (
     DEFAULT_PATTERN,
     checked_specials,
@@ -42,7 +42,7 @@ MAX_BYTES = 2**53  # up to here, every token count is exact in a float
 class Corpus:
     """Pretokens, most frequent first and then by bytes, with their counts. Make one with a `from_` method."""
 
-    pretokens: tuple[bytes, ...]
+    _strings: Strings  # the other form is made when it is first needed
     counts: np.ndarray
     pattern: str | None
     specials: tuple[str, ...]
@@ -150,7 +150,7 @@ class Corpus:
             documents, sample = draw(documents, specials, sample_bytes, 0 if sample_seed is None else sample_seed)
         elif sample_seed is not None:
             raise InputError("sample_seed (--sample-seed) draws nothing without sample_bytes (--sample-bytes)")
-        return cls._ordered(
+        return cls._unless_empty(
             *count_documents(documents, pattern, specials, executor, threads), pattern, specials, sample
         )
 
@@ -160,24 +160,20 @@ class Corpus:
     ) -> "Corpus":
         if sum(map(mul, map(len, tally), tally.values())) > MAX_BYTES:
             raise InputError("the corpus stands for more than the limit of 2**53 bytes; scale its counts down")
-        return cls._ordered(list(tally), np.fromiter(tally.values(), np.int64, len(tally)), pattern, specials, sample)
+        return cls._unless_empty(*ordered_tally(tally), pattern, specials, sample)
 
     @classmethod
-    def _ordered(
+    def _unless_empty(
         cls,
-        pretokens: list[bytes],
+        pretokens: Strings,
         counts: np.ndarray,
         pattern: str | None,
         specials: tuple[str, ...],
         sample: Sample | None,
     ) -> "Corpus":
-        if not pretokens:
+        if not len(counts):
             raise InputError("the corpus is empty: it has no text" + " besides special tokens" * bool(specials))
-        order = np.argsort(-counts, kind="stable")
-        counts, by_count = counts[order], list(map(pretokens.__getitem__, order.tolist()))
-        ties = pairwise([0, *(np.flatnonzero(np.diff(counts)) + 1).tolist(), len(counts)])
-        ordered = tuple(chain.from_iterable(sorted(by_count[start:stop]) for start, stop in ties))
-        return cls(ordered, counts, pattern, specials, None, sample)
+        return cls(pretokens, counts, pattern, specials, None, sample)
 
     def save(self, path: PathLike) -> None:
         """Write a counts file, gzipped if its name ends in `.gz`."""
@@ -191,7 +187,7 @@ class Corpus:
         """The n most frequent pretokens, ties going by bytes."""
         if whole_number("top", n) >= len(self):
             return self
-        return Corpus(self.pretokens[:n], self.counts[:n], self.pattern, self.specials, self.whole, self.sample)
+        return Corpus(head(self.packed, n), self.counts[:n], self.pattern, self.specials, self.whole, self.sample)
 
     @property
     def whole(self) -> "Corpus":
@@ -211,7 +207,11 @@ class Corpus:
     @cached_property
     def packed(self) -> Packed:
         """The pretokens as arrays."""
-        return pack(self.pretokens)
+        return self._strings if isinstance(self._strings, Packed) else pack(self._strings)
+
+    @cached_property
+    def pretokens(self) -> tuple[bytes, ...]:
+        return tuple(unpack(self._strings)) if isinstance(self._strings, Packed) else self._strings
 
     @cached_property
     def total_bytes(self) -> int:
@@ -227,7 +227,7 @@ class Corpus:
         return digest.hexdigest()
 
     def __len__(self) -> int:
-        return len(self.pretokens)
+        return len(self.counts)
 
     def __add__(self, other: "Corpus") -> "Corpus":
         if not isinstance(other, Corpus):
@@ -248,20 +248,21 @@ class Corpus:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Corpus):
             return NotImplemented
-        same = (self.pattern, self.specials, self.pretokens) == (other.pattern, other.specials, other.pretokens)
-        return same and np.array_equal(self.counts, other.counts)
+        same = (self.pattern, self.specials) == (other.pattern, other.specials)
+        return same and all(map(np.array_equal, (*self.packed, self.counts), (*other.packed, other.counts)))
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Corpus, (self.pretokens, self.counts, self.pattern, self.specials, self._whole, self.sample)
+        return Corpus, (self._strings, self.counts, self.pattern, self.specials, self._whole, self.sample)
 
     def __repr__(self) -> str:
         return f"Corpus({self._summary()})"
 
     def _repr_html_(self) -> str:
-        commonest = {f"{w + 1}": f"{self.counts[w]:,} × {quoted(word)}" for w, word in enumerate(self.pretokens[:10])}
+        words = unpack(head(self.packed, 10))
+        commonest = {f"{w + 1}": f"{self.counts[w]:,} × {quoted(word)}" for w, word in enumerate(words)}
         return html_table(f"Corpus: {self._summary()}", commonest)
 
     def _summary(self) -> str:

@@ -9,7 +9,8 @@ from itertools import chain, islice
 import numpy as np
 
 from tokenizer_models.arguments import as_executor, whole_number
-from tokenizer_models.corpus.packed import Packed
+from tokenizer_models.corpus.ordering import ordered_tally
+from tokenizer_models.corpus.packed import Packed, Strings
 from tokenizer_models.corpus.patterns import is_running_text
 from tokenizer_models.corpus.pipeline import in_order
 from tokenizer_models.corpus.readers import Document
@@ -31,8 +32,8 @@ def count_documents(
     specials: tuple[str, ...],
     executor: Executor | None = None,
     threads: int | None = None,
-) -> tuple[list[bytes], np.ndarray]:
-    """The distinct pretokens and their counts. Only a few batches of text for each worker are in memory at once."""
+) -> tuple[Strings, np.ndarray]:
+    """A corpus's pretokens and their counts. Only a few batches of text for each worker are in memory at once."""
     if threads is not None:
         whole_number("threads", threads)
     stream = batches(spans(documents, pattern, specials))
@@ -44,9 +45,9 @@ def count_documents(
         first = list(islice(stream, 2))
         if len(first) < 2:  # too little text to repay loading the kernels
             counts = Counter(chain.from_iterable(span.pretokens(pattern) for batch in first for span in batch))
-            return list(map(utf8, counts)), np.fromiter(counts.values(), np.int64, len(counts))
+            return ordered_tally(dict(zip(map(utf8, counts), counts.values(), strict=True)))
         tally = _count_here(chain(first, stream), pattern, min(threads or all_cores(), all_cores()))
-    return tally.listed()
+    return tally.in_order()
 
 
 def require_room_for_running_text(length: int, room: int = 0) -> None:

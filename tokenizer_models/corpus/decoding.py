@@ -1,7 +1,6 @@
 """A file's text, in blocks or in lines."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -13,7 +12,7 @@ BLOCK_BYTES = 1 << 18
 MAX_HELD = 1 << 28  # characters in a line, a record or a pretoken, each of which is held whole
 
 _HEAD_BYTES = 1 << 16
-_CONTROL = re.compile("[\0-\x06\x0e-\x1a\x1c-\x1f]")  # but for white space and terminals' escapes
+_CONTROL = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])  # but for white space and terminals' escapes
 _NAME_THE_ENCODING = "with --encoding (encoding= in Python)"
 
 
@@ -50,7 +49,8 @@ def blocks(path: Path, encoding: str, refuse_binary: bool = True) -> Iterator[st
 
 def _looks_binary(text: str) -> bool:
     """Random bytes are 9% control characters, and most UTF-16 that is read as bytes has more."""
-    return len(_CONTROL.findall(text)) > 1 + len(text) // 25
+    data = text.encode("latin-1", "ignore")
+    return len(data) - len(data.translate(None, _CONTROL)) > 1 + len(text) // 25
 
 
 def _undecodable(path: Path, encoding: str, error: UnicodeError, offset: int, head: bytes) -> InputError:

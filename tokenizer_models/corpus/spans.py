@@ -60,7 +60,8 @@ class Stretch(NamedTuple):
             if start >= self.limit:
                 return
             if ends[-1] > self.limit:
-                ends = np.append(ends[ends < self.limit], self.limit)
+                ends = ends[: ends.searchsorted(self.limit) + 1]
+                ends[-1] = self.limit
             yield start, ends
 
 
