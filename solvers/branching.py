@@ -52,13 +52,13 @@ class _Search:
         if self.program.objective(x) < self.objective and self.program.violation(x) <= FEASIBILITY:
             self.values, self.objective = x, self.program.objective(x)
 
-    def lifted(self, bound: float) -> float:
+    def rounded_up(self, bound: float) -> float:
         return float(math.ceil(bound)) if self.integral and math.isfinite(bound) else bound
 
     def closes(self, bound: float) -> bool:
         if self.values is None:
             return bound == math.inf
-        return gap_is_closed(self.objective, self.lifted(bound), self.gap, self.absolute_gap)
+        return gap_is_closed(self.objective, self.rounded_up(bound), self.gap, self.absolute_gap)
 
     def box(self, node: _Node) -> tuple[np.ndarray, np.ndarray]:
         lower, upper = np.ceil(self.program.lower), np.floor(self.program.upper)
@@ -181,7 +181,7 @@ def branch_and_bound(
         status = "interrupted"
     finally:
         session.set_bounds(search.columns, program.lower[search.columns], program.upper[search.columns])
-    bound = search.lifted(min(held, search.leaf_bound, *(node.bound for node in search.nodes[:1])))
+    bound = search.rounded_up(min(held, search.leaf_bound, *(node.bound for node in search.nodes[:1])))
     if status is None:
         status = "infeasible" if search.values is None else "optimal"
         status = status if search.closes(bound) else "inexact"

@@ -177,9 +177,9 @@ class ScipEngine(Engine):
         def bound() -> float:
             value = model.getDualbound()
             # With no open node, as during a restart, SCIP gives the incumbent's value, which proves nothing.
-            hollow = value >= model.getPrimalbound() and STATUSES.get(model.getStatus()) != "optimal"
+            is_no_bound = value >= model.getPrimalbound() and STATUSES.get(model.getStatus()) != "optimal"
             # On large objectives it is too high by up to the share `epsilon`, within which numbers count as equal.
-            return -math.inf if hollow or model.isInfinity(abs(value)) else value - model.epsilon() * abs(value)
+            return -math.inf if is_no_bound or model.isInfinity(abs(value)) else value - model.epsilon() * abs(value)
 
         events = self.library.SCIP_EVENTTYPE
 

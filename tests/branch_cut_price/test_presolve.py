@@ -65,7 +65,7 @@ def test_a_changed_core_is_refused(backend):
 
 @pytest.mark.parametrize("formulation", ["bpe", "jolt-escalating"])
 def test_presolve_needs_a_flow_model(formulation):
-    with pytest.raises(tm.InputError, match="flow block"):
+    with pytest.raises(tm.InputError, match=r"flow block|no Pyomo model"):
         tm.presolve(TRIANGLES, formulation)
 
 

@@ -226,3 +226,9 @@ def test_a_finished_folder_survives_runs_with_no_time(cli):
     cli(f"{TRAIN} --time-limit 0")
     assert tm.load("out") == finished and "Not saved" in cli.error
     cli("verify out book.txt")
+
+
+def test_model_needs_no_earlier_import_of_pyomo(here):
+    command = [sys.executable, "-m", "tokenizer_models", "model", "book.txt", "--vocab-size", "262", "--out", "a.mps"]
+    subprocess.run(command, check=True)
+    assert "select(" in (here / "a.mps").read_text()

@@ -163,5 +163,5 @@ def test_what_we_cannot_follow_is_refused():
         load_pretrained(theirs)
     with pytest.raises(tm.InputError, match="does not cut"):
         load_pretrained(theirs, "gpt2")
-    with pytest.raises(tm.InputError, match="not byte-level"):
+    with pytest.raises(tm.InputError, match="no ByteLevel step"):
         load_pretrained(tokenizers.Tokenizer(models.WordLevel({"a": 0}, "a")))

@@ -192,7 +192,8 @@ def test_a_run_that_the_sweep_settles_calls_no_backend(prose):
 
 
 def test_sizes_share_a_lattice_and_each_is_certified(prose):
-    results = tm.train_sizes(prose, [300, 500, 400], gap=0.01)
+    results = tm.train_sizes(prose, [300, 500, 400], gap=0.01, force=iter([b"zq"]))
+    assert all(b"zq" in result.tokenizer.tokens for result in results)
     assert [result.tokenizer.vocab_size for result in results] == [300, 500, 400]
     assert results[0].slot_price > results[2].slot_price > results[1].slot_price
     assert all(result.gap <= 0.01 and tm.verify(result, prose) for result in results)

@@ -123,7 +123,7 @@ def test_ranks_count_as_tiktoken_does(tmp_path):
         ({"normalizer": {"type": "Lowercase"}}, "Lowercase"),
         ({"normalizer": {"type": "NFC"}}, "NFC changes"),
         ({"pre_tokenizer": BYTE_LEVEL | {"add_prefix_space": True}}, "prefix space"),
-        ({"pre_tokenizer": {"type": "Whitespace"}}, "not byte-level"),
+        ({"pre_tokenizer": {"type": "Whitespace"}}, "no ByteLevel step"),
         ({"pre_tokenizer": cutting(r"\p{N}{1,3}+|\D")}, "does not cut"),
         ({"pre_tokenizer": cutting(r"\p{N}{1}+|\D")}, "does not cut"),
         ({"added_tokens": added("cat sat")}, "added token"),

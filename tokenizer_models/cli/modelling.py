@@ -41,6 +41,7 @@ def model(
 
     _require_model_file(out)
     chosen = formulation_of(formulation)
+    chosen.require_model()
     if candidates.min_ngram_count is not None and formulation != "toast":
         raise InputError("--min-ngram-count is for toast, the only formulation with an n-gram table.")
     corpus = read_corpus(files, counts, counting, out)

@@ -9,12 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
+from tokenizer_models import display
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of the summary.")]
 
 
 def printable(text: str) -> str:
     """Line feeds stay; every other character that a terminal would act on or hide is spelt as an escape."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return display.printable(text, keep="\n")
 
 
 def show(text: str) -> None:

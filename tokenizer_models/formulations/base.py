@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr.numeric_expr import LinearExpression
+from pyomo.repn import plugins
 
 from tokenizer_models.corpus.mixture import Mixture
 from tokenizer_models.errors import InputError
@@ -17,6 +18,8 @@ from tokenizer_models.formulations.names import ByPretoken, ByToken, Key
 from tokenizer_models.formulations.registry import Model
 from tokenizer_models.lattice import Lattice, Problem
 from tokenizer_models.memory import require_memory
+
+plugins.load()  # the writers that `model.write` needs, without the time that all of `pyomo.environ` takes
 
 POSITIVE = 1e-6  # a solver's value counts as zero below this
 _BYTES_PER_VARIABLE = 2000  # with its rows, in Pyomo and in the backend

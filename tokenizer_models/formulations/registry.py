@@ -34,10 +34,14 @@ class Formulation:
         """Whether its rule is BPE's, which has a bound but no model, so that annealing does all the search."""
         return self.builder is None and self.has_bound
 
-    def __call__(self, problem: Problem) -> Model:
+    def require_model(self) -> Builder | str:
         if self.builder is None:
             raise InputError(f"{self.name} has no Pyomo model: use convextok, jolt, jolt-escalating or toast.")
-        build = getattr(import_module(_PUBLISHED), self.builder) if isinstance(self.builder, str) else self.builder
+        return self.builder
+
+    def __call__(self, problem: Problem) -> Model:
+        builder = self.require_model()
+        build = getattr(import_module(_PUBLISHED), builder) if isinstance(builder, str) else builder
         return build(problem)
 
 

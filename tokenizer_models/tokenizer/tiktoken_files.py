@@ -1,7 +1,7 @@
 """A BPE tokenizer as tiktoken's ranks, and the other arguments of `tiktoken.Encoding`."""
 
 from base64 import b64encode
-from itertools import permutations
+from itertools import pairwise
 from typing import Any
 
 from tokenizer_models.errors import InputError
@@ -25,7 +25,7 @@ def tiktoken_ranks(tokenizer: Tokenizer) -> bytes:
 
 
 def tiktoken_settings(tokenizer: Tokenizer) -> dict[str, Any]:
-    for short, long in permutations(tokenizer.specials, 2):
+    for short, long in pairwise(sorted(tokenizer.specials)):
         if long.startswith(short):
             raise InputError(f"tiktoken may match special {short!r} where the text has special {long!r}")
     pattern = tiktoken_pattern(tokenizer.pattern, tokenizer.classes)

@@ -1,5 +1,7 @@
-"""Checkpoints. The best vocabulary and the certificate are all that a run needs to go on: its leaves hold the
-multipliers, the cuts and the branching decisions. A saved result holds both too."""
+"""Checkpoints: the best vocabulary and the certificate, which a saved result holds too.
+
+They are all that a run needs to go on, since the certificate's leaves hold the multipliers, cuts and decisions.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,8 +18,9 @@ from tokenizer_models.proof.certificate import Certificate
 from tokenizer_models.tokenizer import load
 from tokenizer_models.training.reporting import scope_of
 
-_VERSION = 2  # version 1 lacks min_count and the tokens exempt from it
+_VERSION = 2
 _ARRAYS = {"version", "scope", "certificate", "text", "starts"}
+_NEW_IN_2 = {"min_count", "exempt_text", "exempt_starts"}
 _SECONDS_APART = 5.0
 _SHARE_OF_TIME = 0.05  # the most that saving may take
 
@@ -51,10 +54,7 @@ def read_saved(folder: PathLike) -> list[Saved]:
 def _read_checkpoint(path: Path) -> Saved:
     name = f"The checkpoint {path}"
     arrays = storage.arrays_from_bytes(path.read_bytes(), name)
-    if arrays.keys() - {"min_count", "exempt_text", "exempt_starts"} != _ARRAYS or arrays["version"].tolist() not in (
-        1,
-        _VERSION,
-    ):
+    if arrays.keys() - _NEW_IN_2 != _ARRAYS or arrays["version"].tolist() not in (1, _VERSION):
         raise InputError(f"{name} is damaged, or of a format after version {_VERSION}.")
     tokens = _unpacked(arrays["text"], arrays["starts"])
     exempt = _unpacked(arrays["exempt_text"], arrays["exempt_starts"]) if "exempt_text" in arrays else []

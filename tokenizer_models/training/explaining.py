@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _RIVALS_SHOWN = 5
-_TOLERANCE = 1e-4  # the sweep for `least_cost` goes on while its bound rises by more than this share
+_ACCURACY = 0.1  # the sweep for `least_cost` ends once it rises by under this share of the token's saving and the gap
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Relaxed:
                 uses, saving = uses + count * len(places), saving + count * (len(other) - len(own))
                 for tail, head in other:
                     rivals[word[tail:head]] += count * any(i < head and tail < k for i, k in places)
-        least = max(self._least_cost(tokenizer, token, t), 0.0)
+        least = max(self._least_cost(tokenizer, token, t, saving), 0.0)
         shown = dict((+rivals).most_common(_RIVALS_SHOWN))
         return Explanation(
             token, selected, uses, saving, shown, float(self.x[t]), float(self.load[t]), self.price, least
@@ -135,7 +135,7 @@ class Relaxed:
         places = zip(same_size.tolist(), self.offset[same_size].tolist(), strict=True)
         return next((t for t, offset in places if self.text.startswith(token, offset)), None)
 
-    def _least_cost(self, tokenizer: Tokenizer, token: bytes, t: int) -> float:
+    def _least_cost(self, tokenizer: Tokenizer, token: bytes, t: int, saving: int) -> float:
         """A lower bound with candidate t fixed the other way, less the result's own objective."""
         problem, selected = self.problem, token in tokenizer.tokens
         spare = self.slots - int((self.fixed > 0).sum())
@@ -143,8 +143,10 @@ class Relaxed:
             return np.inf
         if not self.is_constrained:
             other_way = {"forbid": [*problem.forbid, token]} if selected else {"force": [*problem.force, token]}
-            bound = _swept_bound(replace(problem, **other_way), tokenizer.rule)  # type: ignore[arg-type]
-            return (bound - tokenizer.count(problem.corpus)) * self.scale
+            tokens = tokenizer.count(problem.corpus)
+            tolerance = _ACCURACY * (1 + abs(saving) + max(self.excess, 0) / self.scale) / tokens
+            bound = _swept_bound(replace(problem, **other_way), tokenizer.rule, tolerance)  # type: ignore[arg-type]
+            return (bound - tokens) * self.scale
         if selected and problem.reduce and token in problem.corpus.pretokens:
             return 0.0  # the candidates that it dominates would come back, and they have no loads
         rest = np.maximum(self.load[(self.fixed == 0) & (np.arange(len(self.load)) != t)], 0)
@@ -163,10 +165,10 @@ class Relaxed:
         )
 
 
-def _swept_bound(problem: Problem, rule: str) -> float:
+def _swept_bound(problem: Problem, rule: str, tolerance: float) -> float:
     flow_block = Formulation(rule, rule, None, is_flow_block=True)
     run = new_run(problem, flow_block, Options(), Clock(), lambda _: None)
-    SweepProgress(run).converge(_TOLERANCE)
+    SweepProgress(run).converge(tolerance)
     return run.incumbent.lower_bound
 
 

@@ -41,12 +41,14 @@ def presolve(problem: Problem, formulation: FormulationChoice = "convextok", *, 
     if not isinstance(problem, Problem):
         raise InputError(f"presolve takes a Problem(corpus, vocab_size), not {type(problem).__name__}.")
     chosen = formulation_of(formulation)
+    chosen.require_model()
     run = new_run(problem, chosen, Options(threads=threads), Clock(), lambda _: None)
     if chosen.rule is None:
         run = build_model(run)
-    if not run.is_swept or not chosen.has_bound:
-        reason = run.not_flow or f"{chosen.name} has no such model"
-        raise InputError(f"presolve needs the flow block plus side rows, as in convextok, jolt or toast; but {reason}.")
+    if run.not_flow:
+        raise InputError(
+            f"presolve needs the flow block plus side rows, as in convextok, jolt or toast; but {run.not_flow}."
+        )
     if too_long(run.lattice):
         raise InputError(
             "The pretokens are too long for a core: count the text with a pattern that cuts it into words."

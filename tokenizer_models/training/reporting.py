@@ -13,9 +13,7 @@ from tokenizer_models.tokenizer import Tokenizer
 from tokenizer_models.tokenizer.adapting import id_map, new_tokens
 from tokenizer_models.tokenizer.rules import RULES
 from tokenizer_models.training.explaining import Relaxed
-from tokenizer_models.training.result import Result
-
-_RARE_USES = 5
+from tokenizer_models.training.result import RARE_USES, Result
 
 
 def scope_of(run: Run) -> Scope:
@@ -134,7 +132,7 @@ def _rare_tokens(run: Run) -> int | None:
     ids, first = tokenizer.segment(run.problem.corpus.packed)
     uses = np.bincount(ids, np.repeat(run.problem.corpus.occurrences, np.diff(first)), tokenizer.vocab_size)
     learnt = set(tokenizer.tokens).difference(run.problem.extend.tokens if run.problem.extend else ())
-    return int((uses[[tokenizer.token_ids[token] for token in learnt]] < _RARE_USES).sum())
+    return int((uses[[tokenizer.token_ids[token] for token in learnt]] < RARE_USES).sum())
 
 
 def _notes(run: Run, status: str) -> Iterator[str]:

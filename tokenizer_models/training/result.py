@@ -20,6 +20,7 @@ from tokenizer_models.training.explaining import Explanation, Relaxed
 if TYPE_CHECKING:
     import pandas as pd
 
+RARE_USES = 5  # a token that the training text uses fewer times is rare
 PROOFS = {
     "certificate": "a certificate, which verify checks in exact arithmetic",
     "duals": "a backend's duals, for rows that no certificate covers",
@@ -144,7 +145,7 @@ class Result:
             "gap": (self.gap, "{:.4%}"),
             "bound rests on": (PROOFS.get(self.proof or ""), "{}"),
             "min_count": (self.scope.min_count if self.lower_bound or self.objective_bound else None, "{:,}"),
-            "tokens used under 5 times": (self.rare_tokens, "{:,}"),
+            f"tokens used under {RARE_USES} times": (self.rare_tokens, "{:,}"),
             "backend": (self.backend or "none was called", "{}"),
             "seconds": (self.seconds, "{:.1f}"),
             "note": (" ".join(self.notes) or None, "{}"),

@@ -1,6 +1,6 @@
 """`train`: from a corpus to a tokenizer with a proven gap."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -116,6 +116,7 @@ def train_sizes(corpus: Corpus, vocab_sizes: Iterable[int], **options: Any) -> l
     """`train` at each size, with the same options. Ctrl-C returns the results so far."""
     if unknown := sorted(options.keys() - ((train.__kwdefaults__ or {}).keys() - {"resume", "checkpoint"})):
         raise InputError(f"train_sizes takes no option {unknown[0]!r}.")
+    options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     sizes, results = [whole_number("vocab_size", size) for size in vocab_sizes], []
     Problem(corpus, min(sizes, default=0))  # refuses a size that is too small before any work is done
     for size in sizes:

@@ -12,13 +12,13 @@ from tokenizer_models.corpus.mixture import Mixture, Weights, exact_weights
 from tokenizer_models.errors import InputError
 from tokenizer_models.tokenizer import NgramTable
 from tokenizer_models.tokenizer.rules import rule_named
+from tokenizer_models.training.result import RARE_USES
 from tokenizer_models.workbench.bigrams import BigramModel
 from tokenizer_models.workbench.subjects.sources import as_subject, is_ranks, name_of
 from tokenizer_models.workbench.subjects.subject import Ours, Subject
 from tokenizer_models.workbench.texts import Reading, Sources, Texts, as_sources, require_options_apply
 
 RENYI_ORDER = 2.5  # as in Zouhar et al., "Tokenization and the Noiseless Channel", 2023
-RARE_USES = 5  # a token that the training text uses fewer times is rare
 
 
 class Usage(NamedTuple):

@@ -39,7 +39,7 @@ def node_limit(run: Run, program: Program) -> int | None:
     return max(1, min(_MOST_NODES, NODE_WORK // (program.nonzeros + 1)))
 
 
-def round_off(run: Run, found: LpSolution) -> None:
+def offer_rounding(run: Run, found: LpSolution) -> None:
     """Offer the rounding that was asked for, or else the best that local search finds."""
     rounding = run.options.rounding
     run.offer(
@@ -118,11 +118,11 @@ class Direct:
         run, rounding, first, last = self.run, self.run.options.rounding, None, None
         for last in self.relaxations():
             if first is None and not rounding:
-                round_off(run, first := last)
+                offer_rounding(run, first := last)
             if run.over and not rounding:
                 return
         if last is not None and last is not first:
-            round_off(run, last)
+            offer_rounding(run, last)
         if not (rounding or run.over):
             self.branch()
 

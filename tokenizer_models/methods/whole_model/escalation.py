@@ -8,7 +8,7 @@ from tokenizer_models.formulations.compiled import CompiledModel
 from tokenizer_models.formulations.published import jolt_escalating
 from tokenizer_models.formulations.segmentations import count_segmentations
 from tokenizer_models.methods.run import Run
-from tokenizer_models.methods.whole_model.direct import Direct, LpSolution, round_off
+from tokenizer_models.methods.whole_model.direct import Direct, LpSolution, offer_rounding
 
 _LEAST_GAIN = 1e-5  # relative: a round that raises the bound by less ends the escalation of the LP
 _SEGMENTATIONS_PER_EDGE = 10  # the most that a run lists, given a gap and no time limit
@@ -33,12 +33,12 @@ def escalate(run: Run, order: np.ndarray) -> None:
             if last is None or run.clock.stop():
                 break
             if rising and not rounding:
-                round_off(run, last)
+                offer_rounding(run, last)
                 if run.over:
                     return
             if not rising:
                 repriced = _repriced(run, order) if falling.any() and not rounded else None
-                round_off(run, repriced or last)
+                offer_rounding(run, repriced or last)
                 rounded = True
                 if rounding or run.over or direct.branch().status not in ("optimal", "inexact") or run.over:
                     break
@@ -47,7 +47,7 @@ def escalate(run: Run, order: np.ndarray) -> None:
                     break
         order = order + falling
     if last is not None and not rounded:
-        round_off(run, last)
+        offer_rounding(run, last)
 
 
 def _open(run: Run, order: np.ndarray, optional: bool, reprice: bool = False) -> Direct | None:

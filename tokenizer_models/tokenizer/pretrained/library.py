@@ -31,11 +31,12 @@ def built(document: Json) -> Any:
         raise InputError(f"Hugging Face's tokenizers cannot load this tokenizer: {cause}") from None
 
 
-def encodings(tokenizer: Any, texts: Iterable[str]) -> Iterator[Any]:
-    stream = iter(texts)
+def encodings(tokenizer: Any, texts: Iterable[str], with_offsets: bool = False) -> Iterator[Any]:
+    stream, encode = iter(texts), tokenizer.encode_batch
+    encode = encode if with_offsets else getattr(tokenizer, "encode_batch_fast", encode)
     while batch := list(islice(stream, _BATCH)):
         try:
-            encoded = tokenizer.encode_batch(batch, add_special_tokens=False)
+            encoded = encode(batch, add_special_tokens=False)
         except Exception as error:
             raise InputError(f"The tokenizer cannot encode this text: {error!s:.300}") from None
         yield from encoded

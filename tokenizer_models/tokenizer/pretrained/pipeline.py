@@ -148,7 +148,7 @@ def _pattern_of_split(document: Json, step: Json, expected: str | None) -> str |
 def require_bytes_in_and_out(document: Json) -> None:
     model = document["model"]
     if byte_spellings(document) != 1:
-        raise not_byte_level("it is not byte-level")
+        raise not_byte_level("it has no ByteLevel step, or more than one")
     for kind in kinds(document, "normalizer"):
         if kind not in ("ByteLevel", "NFC"):
             raise not_byte_level(f"its normalizer {kind} changes the text")

@@ -15,6 +15,7 @@ from solvers import BackendChoice
 from tokenizer_models.arguments import amount, checked_gap
 from tokenizer_models.corpus import Corpus
 from tokenizer_models.cuts import Cuts
+from tokenizer_models.display import printable
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 from tokenizer_models.formulations.registry import FormulationChoice
@@ -102,7 +103,7 @@ def _report(progress: Report, row: Row, done: int, total: int) -> None:
         progress(row)
     elif progress or (progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         with suppress(OSError):  # such as a closed pipe, which is no reason to lose the other cells
-            print(f"{done}/{total} {repr(_label(row))[1:-1]}: {row['status']}", file=sys.stderr, flush=True)
+            print(f"{done}/{total} {printable(_label(row))}: {row['status']}", file=sys.stderr, flush=True)
 
 
 def _hard_limit(time_limit: float | None, hard_limit: float | None) -> float:

@@ -41,7 +41,7 @@ def _watch(child: Child, log: IO[bytes], limit: float, stop: Stop) -> Row:
         except queue.Empty:
             part = {}
         except ChildDied as death:
-            part = {"status": "crashed", "error": f"The process ended with {death}. {_last_words(log)}".strip()}
+            part = {"status": "crashed", "error": f"The process ended with {death}. {_end_of_log(log)}".strip()}
         now = time.monotonic()
         if "versions" in part:
             deadline, began = now + limit, now
@@ -57,6 +57,6 @@ def _watch(child: Child, log: IO[bytes], limit: float, stop: Stop) -> Row:
     return row
 
 
-def _last_words(log: IO[bytes]) -> str:
+def _end_of_log(log: IO[bytes]) -> str:
     log.seek(max(0, log.seek(0, os.SEEK_END) - 500))
     return log.read().decode(errors="replace")

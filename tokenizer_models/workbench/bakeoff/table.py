@@ -82,11 +82,11 @@ def save_rows(path: Path, rows: Iterable[Row]) -> None:
     writer = csv.writer(text)
     writer.writerow(_HEADERS[VERSION])
     for row in (read_rows(path) | {row["key"]: row for row in rows}).values():
-        writer.writerow([*(_inert(row.get(name)) for name in COLUMNS), VERSION])
+        writer.writerow([*(_as_text_in_spreadsheets(row.get(name)) for name in COLUMNS), VERSION])
     write_file(path, text.getvalue().encode("utf-8", "surrogatepass"))
 
 
-def _inert(value: Any) -> Any:
+def _as_text_in_spreadsheets(value: Any) -> Any:
     """A spreadsheet would run "=1+1", and shows "'=1+1" as text."""
     risky = isinstance(value, str) and value and (value[0] in "=+-@'" or value[0].isspace())
     return f"'{value}" if risky else value

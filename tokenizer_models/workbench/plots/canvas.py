@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
+from tokenizer_models.display import escaped, printable
 from tokenizer_models.errors import InputError
-from tokenizer_models.workbench.plots.words import escaped, printable
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#999999"
 _PALETTE = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)  # Okabe and Ito's

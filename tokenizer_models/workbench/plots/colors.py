@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+from tokenizer_models.display import printable
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike, write_file
 from tokenizer_models.tokenizer import Tokenizer
 from tokenizer_models.tokenizer.checks import checked_text
-from tokenizer_models.workbench.plots.words import printable, tokenizer_of
+from tokenizer_models.workbench.plots.words import tokenizer_of
 
 MAX_CHARACTERS = 50_000
 _TINTS = ("#cfe5f6", "#fde0bd", "#cdeed8", "#f6d5e6", "#f6f0b5")

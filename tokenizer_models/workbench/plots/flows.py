@@ -85,12 +85,8 @@ def lattice(source: Any, pretoken: str | bytes, ax: "Axes | None" = None) -> "Fi
         if used and is_model:
             slack = select.get((tail, head), value) - value >= _VISIBLE
             note = f"{value:.2f}" + (f", x = {select[tail, head]:.2f}" if slack else "")
-            place: dict[str, Any] = {
-                "xytext": (0, -10 if size == 1 else 15),
-                "textcoords": "offset points",
-                "fontsize": 8,
-            }
-            ax.annotate(note, (middle["x"], height), ha="center", va="center", color=color, **place)
+            place: dict[str, Any] = {"xytext": (0, -10 if size == 1 else 15), "textcoords": "offset points"}
+            ax.annotate(note, (middle["x"], height), ha="center", va="center", color=color, fontsize=8, **place)
     ax.plot(range(len(word) + 1), np.zeros(len(word) + 1), "o", color="black", markersize=6, zorder=3)
     count = f"{round(total, 2):g}"
     title = f"{legible(word)}: {count} token{'s' * (count != '1')}"

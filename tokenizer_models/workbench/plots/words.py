@@ -4,21 +4,12 @@ import unicodedata
 from typing import Any
 
 from tokenizer_models.corpus import patterns
+from tokenizer_models.display import escaped, printable
 from tokenizer_models.errors import InputError
 from tokenizer_models.tokenizer import Tokenizer
 from tokenizer_models.tokenizer.checks import checked_text
 
 MAX_WORD_BYTES = 64
-
-
-def escaped(character: str) -> str:
-    r"""An ASCII spelling. Beyond ASCII it is always \u or \U, so that \x80 to \xff stand for stray bytes."""
-    return f"\\u{ord(character):04x}" if "\x80" <= character <= "\xff" else ascii(character)[1:-1]
-
-
-def printable(text: str) -> str:
-    """`text` with escapes for the characters that would be hidden or acted on."""
-    return "".join(c if c.isprintable() else escaped(c) for c in text)
 
 
 def legible(token: bytes) -> str:

@@ -40,6 +40,7 @@ class HuggingFace(Subject):
         self.rule, self.real = pipeline.rule_of(self.document), built(self.document)
         self.entries = pipeline.entries(self.document)
         self.added = {token["content"]: token["id"] for token in self.document.get("added_tokens") or ()}
+        self._checked: list[Corpus | Texts] = []  # the texts whose cutting is known to be right
         self.byte_level = pipeline.byte_spellings(self.document) > 0
         tokens = {number: text.encode() for text, number in self.added.items()}
         tokens |= {n: self._bytes(name) for name, n in self.entries.items() if n not in tokens}
@@ -74,7 +75,9 @@ class HuggingFace(Subject):
             return self.usage(self.pretokens(text)), text.total_bytes, 0
         uses, letters, unknown = np.zeros(len(self.vocabulary), np.int64), Counter[str](), 0
         documents, copies = tee(text)
-        for encoding, document in zip(encodings(self.real, copies), documents, strict=True):
+        for encoding, document in zip(
+            encodings(self.real, copies, with_offsets=not self.byte_level), documents, strict=True
+        ):
             ids = np.array(encoding.ids, np.int64)
             np.add.at(uses, ids, 1)
             letters.update(document)
@@ -120,6 +123,8 @@ class HuggingFace(Subject):
         return uses
 
     def check_cutting(self, text: Corpus | Texts) -> None:
+        if any(text is known for known in self._checked):
+            return
         pattern, composes = self.pattern, "NFC" in pipeline.kinds(self.document, "normalizer")
         crossing = [
             token["content"]
@@ -139,6 +144,7 @@ class HuggingFace(Subject):
                 raise not_byte_level("its normalizer NFC changes this text")
         for batch in batches(spans(((document,) for document in documents), pattern, tuple(self.added))):
             self._check_cuts([split(span.text, pattern) for span in batch])
+        self._checked.append(text)
 
     def _check_cuts(self, texts: list[list[str]]) -> None:
         """The library shows its cuts only through a model, so give it one that holds each of our pretokens.
@@ -153,11 +159,12 @@ class HuggingFace(Subject):
         vocab = {name: number for number, name in enumerate(entries)}
         cutting = pipeline.cutting_steps(self.document)
         pre_tokenizer = {"type": "Sequence", "pretokenizers": cutting} if cutting else None
+        joined = list(map("".join, texts))
         for merges in ([], pairs) if pairs else ([],):
             model = {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": True}
             model |= {"byte_level": True} if self.document["model"].get("byte_level") else {}
             parts: Json = {"pre_tokenizer": pre_tokenizer, "model": model, "added_tokens": []}
-            encoded = _encoded(built(self.document | parts), map("".join, texts))
+            encoded = _encoded(built(self.document | parts), joined)
             for ours, ids in zip(spelt, encoded, strict=True):
                 theirs = list(map(entries.__getitem__, ids))
                 if theirs != ours:
