@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tokenizer_models as tm
-from tokenizer_models.heuristics.annealing import flip, new_chain
+from tokenizer_models.heuristics.flips import flip, new_chain
 from tokenizer_models.heuristics.fragments import OFF, ON, fragment
 from tokenizer_models.heuristics.local import Search
 from tokenizer_models.heuristics.rounding import round_vocabulary

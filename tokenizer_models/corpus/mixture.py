@@ -10,7 +10,7 @@ from operator import mul
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tokenizer_models.arguments import whole_number
 from tokenizer_models.corpus.corpus import MAX_BYTES, Corpus
@@ -44,7 +44,7 @@ class Mixture(Corpus):
     """
 
     sources: dict[str, Corpus]
-    matrix: sparse.csr_array  # how often each source holds each pretoken
+    matrix: "scipy.sparse.csr_array"  # how often each source holds each pretoken
     multiples: np.ndarray  # each source's weight, in units
     unit: Fraction
 
@@ -57,7 +57,7 @@ class Mixture(Corpus):
         columns = [number[pretoken] for source in sources.values() for pretoken in source.pretokens]
         counts = np.concatenate([source.counts for source in sources.values()])
         ends = np.cumsum([0, *map(len, sources.values())])
-        matrix = sparse.csr_array((counts, columns, ends), shape=(len(sources), len(pretokens)))
+        matrix = scipy.sparse.csr_array((counts, columns, ends), shape=(len(sources), len(pretokens)))
         weighted = multiples @ matrix
         order = np.argsort(-weighted, kind="stable")
         first = next(iter(sources.values()))

@@ -6,67 +6,119 @@ import numpy as np
 
 from tokenizer_models.kernels import kernel
 from tokenizer_models.lattice import Edges, Lattice
-from tokenizer_models.lattice.ragged import runs
 from tokenizer_models.threads import batches, in_threads
 
 OFF, ON = -2, -1
 _LONGEST_FRAGMENT = 256  # in bytes, near enough; a longer one is broken, at the cost of the edges across the break
+_MOST_NODES = 2**15  # a fragment that cannot be broken into fewer is left out of the search
+
+_SMALL_FRAGMENT = 64  # edges
+
+# How an edge adds to what flipping its token would change. Where a token has several edges in a fragment, the last
+# stands for all TOGETHER. That takes a pass of its own, so in a large fragment, edges that lie apart are judged ALONE.
+NEVER, ALONE, TOGETHER = 0, 1, 2
+
+# An edge's `kind` is the number of a movable token. One that is always open, and stands for c tokens, has the kind
+# c - 1 + the number of movable tokens.
+EDGE = np.dtype([("tail", "u2"), ("head", "u2"), ("kind", "u4"), ("judged", "u1")])
+_RAW = f"V{EDGE.itemsize}"  # numpy copies records much sooner as plain bytes
+FRAGMENT = np.dtype([("count", "i8"), ("first", "u4"), ("size", "u4"), ("end", "u4")], align=True)
 
 
 class Fragments(NamedTuple):
-    """Fragments as a lattice, whose `token` is a movable token's number or ON, and who touches whom."""
+    """Small graphs whose nodes, from 0 to `end`, are only the ends of tokens. One edge stands for the bytes between."""
 
-    edges: Edges
+    fragments: np.ndarray  # each has `size` edges from `first`
+    edges: np.ndarray  # sorted by tail and head, with bytes before tokens
     greedy: bool
-    copies: np.ndarray  # at a movable token's first edge in a fragment, 1, or 2 if it has more there; elsewhere 0
     first_holder: np.ndarray  # token t is in the fragments holders[first_holder[t] : first_holder[t + 1]]
     holders: np.ndarray
-
-    @property
-    def work(self) -> float:
-        """A measure of the work in flipping every token once: each fragment's holders, times its edges and bytes."""
-        holders = np.bincount(self.holders, minlength=len(self.edges.counts))
-        return float(holders @ (np.diff(self.edges.first) * self.edges.length.astype(float)))
 
 
 def fragment(lattice: Lattice, role: np.ndarray, greedy: bool, threads: int = 1) -> Fragments:
     """Cut pretokens where no useful edge crosses. `role` is OFF, ON or the number of each movable token."""
-    chains = lattice.chains.only(role != OFF)
+    chains, tokens = lattice.chains.only(role != OFF), int(role.max(initial=ON)) + 1
 
     def cut(span: tuple[int, int]) -> list[np.ndarray]:
         edges = chains.part(*span).listed()
-        return [rows.copy() for rows in _cut(edges, role, greedy, edges.scratch(4))]
+        pieces, spans = np.empty((len(edges.token), 4), np.int64), np.empty(3 * len(edges.token), EDGE)
+        nodes = edges.scratch(4)
+        live, useful = np.empty((nodes.shape[1], 3), np.int32), np.empty(nodes.shape[1], np.bool_)
+        piece, span_count = _cut(edges, role, tokens, greedy, nodes, live, useful, pieces, spans)
+        return [pieces[:piece].copy(), spans[:span_count].view(_RAW).copy()]
 
     parts = in_threads(cut, batches(chains.starts), threads)
-    pieces, spans = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    key, count, length, size = pieces.T
+    key, count, end, size = np.concatenate([pieces for pieces, _ in parts]).T
     # Equal hashes are taken for equal fragments: a collision could mislead the search, but no bound or count.
     _, sample, same = np.unique(key, return_index=True, return_inverse=True)
-    total = np.zeros(len(sample), np.int64)
-    np.add.at(total, same, count)
-    order = np.argsort(sample)
-    sample, total = sample[order], total[order]
-    first = np.concatenate([[0], np.cumsum(size[sample])])
-    source = runs((np.cumsum(size) - size)[sample], size[sample])
-    tail, head, token = spans[source].T
-    merged = Edges(total, length[sample], first, tail.copy(), head.copy(), token.copy())
-
-    tokens = int(role.max(initial=ON)) + 1
-    movable = np.flatnonzero(token >= 0)
-    links = token[movable].astype(np.int64) * len(sample) + merged.pretoken[movable]
-    links, first_copy, times = np.unique(links, return_index=True, return_counts=True)
-    copies = np.zeros(len(token), np.int8)
-    copies[movable[first_copy]] = np.minimum(times, 2)
-    holder_of, holders = np.divmod(links, max(len(sample), 1))
-    return Fragments(merged, greedy, copies, np.searchsorted(holder_of, np.arange(tokens + 1)), holders)
+    total, is_sample = np.zeros(len(key), np.int64), np.zeros(len(key), np.bool_)
+    np.add.at(total, sample[same], count)
+    is_sample[sample] = True
+    fragments = np.empty(len(sample), FRAGMENT)
+    fragments["count"], fragments["size"], fragments["end"] = total[is_sample], size[is_sample], end[is_sample]
+    fragments["first"] = np.cumsum(size[is_sample]) - size[is_sample]
+    kept = np.split(np.repeat(is_sample, size), np.cumsum([len(spans) for _, spans in parts[:-1]]))
+    edges = np.concatenate([parts.pop(0)[1][mask] for mask in kept]).view(EDGE)
+    return Fragments(fragments, edges, greedy, *_holders(fragments, edges, tokens))
 
 
-@kernel
-def _cut(edges: Edges, role: np.ndarray, greedy: bool, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows (hash, count, length, edges) for the fragments, and rows (tail, head, role) for their edges."""
-    live, useful = np.empty((nodes.shape[1], 3), np.int32), np.empty(nodes.shape[1], np.bool_)
-    pieces = np.empty((len(edges.token), 4), np.int64)
-    spans = np.empty((len(edges.token), 3), np.int32)
+def _holders(fragments: np.ndarray, edges: np.ndarray, tokens: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's fragments. It also sets how each edge is `judged`."""
+    first_holder, latest = np.zeros(tokens + 2, np.int64), np.zeros(tokens, np.int64)
+    _judge_edges(fragments, edges, latest, first_holder[2:])
+    np.cumsum(first_holder, out=first_holder)
+    holders = np.empty(first_holder[-1], np.uint32)
+    _list_holders(fragments, edges, np.full(tokens, -1), first_holder[1:], holders)
+    return first_holder[:-1], holders
+
+
+@kernel(allocates=False)
+def _judge_edges(fragments: np.ndarray, edges: np.ndarray, latest: np.ndarray, holders: np.ndarray) -> None:
+    """Count each token's `holders` too. `latest` is scratch, for the number after that of its last edge."""
+    for piece in fragments:
+        for e in range(piece.first, piece.first + piece.size):
+            edge = edges[e]
+            edge.judged = ALONE if edge.kind < len(latest) else NEVER
+            if edge.judged == NEVER:
+                continue
+            earlier = edges[latest[edge.kind] - 1]
+            if latest[edge.kind] <= piece.first:
+                holders[edge.kind] += 1
+            elif piece.size <= _SMALL_FRAGMENT or edge.tail < earlier.head or earlier.judged == TOGETHER:
+                edge.judged = TOGETHER
+            latest[edge.kind] = e + 1
+        for e in range(piece.first + piece.size - 1, piece.first - 1, -1):
+            edge = edges[e]
+            if edge.judged and latest[edge.kind] > e + 1 and edges[latest[edge.kind] - 1].judged == TOGETHER:
+                edge.judged = NEVER
+
+
+@kernel(allocates=False)
+def _list_holders(
+    fragments: np.ndarray, edges: np.ndarray, latest: np.ndarray, free: np.ndarray, holders: np.ndarray
+) -> None:
+    """`free` has each token's next place in `holders`, and `latest` is scratch for its last fragment."""
+    for f in range(len(fragments)):
+        for e in range(fragments[f].first, fragments[f].first + fragments[f].size):
+            t = edges[e].kind
+            if t < len(latest) and latest[t] != f:
+                holders[free[t]], latest[t] = f, f
+                free[t] += 1
+
+
+@kernel(allocates=False)
+def _cut(
+    edges: Edges,
+    role: np.ndarray,
+    tokens: int,
+    greedy: bool,
+    nodes: np.ndarray,
+    live: np.ndarray,
+    useful: np.ndarray,
+    pieces: np.ndarray,
+    spans: np.ndarray,
+) -> tuple[int, int]:
+    """Fill `pieces` with rows (hash, count, end, size), and `spans` with their edges. Returns how many of each."""
     piece, span = 0, 0
     for w in range(len(edges.counts)):
         size, movable = 0, False
@@ -85,21 +137,44 @@ def _cut(edges: Edges, role: np.ndarray, greedy: bool, nodes: np.ndarray) -> tup
             _break_long(live, size, nodes[0 if greedy else 2], useful)
         k = 0
         while k < size:
-            start, end, key, begun, movable = live[k, 0], live[k, 0] + 1, 0, span, False
+            first, kept, end, movable = k, k, live[k, 0] + 1, False
             while k < size and live[k, 0] < end:
                 if useful[k]:
-                    tail, head, kind = live[k, 0] - start, live[k, 1] - start, live[k, 2]
-                    spans[span, 0], spans[span, 1], spans[span, 2] = tail, head, kind
-                    key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + (tail << 48 | head << 32) + kind
-                    end, movable, span = max(end, live[k, 1]), movable or kind >= 0, span + 1
+                    live[kept, 0], live[kept, 1], live[kept, 2] = live[k, 0], live[k, 1], live[k, 2]
+                    end, movable, kept = max(end, live[k, 1]), movable or live[k, 2] >= 0, kept + 1
                 k += 1
-            if movable:
+            if movable and end - live[first, 0] < _MOST_NODES:
+                written, key = _write_fragment(live[first:kept], end, tokens, nodes[0], nodes[1], spans[span:])
                 pieces[piece, 0], pieces[piece, 1] = key, edges.counts[w]
-                pieces[piece, 2], pieces[piece, 3] = end - start, span - begun
-                piece += 1
-            else:
-                span = begun
-    return pieces[:piece], spans[:span]
+                pieces[piece, 2], pieces[piece, 3] = nodes[0, end], written
+                piece, span = piece + 1, span + written
+    return piece, span
+
+
+@kernel(allocates=False)
+def _write_fragment(
+    live: np.ndarray, end: int, tokens: int, node: np.ndarray, offset: np.ndarray, spans: np.ndarray
+) -> tuple[int, int]:
+    """Number the ends of the `live` edges, and write those with the bytes between. Returns the size, and a hash."""
+    for i in range(live[0, 0], end + 1):
+        node[i] = 0
+    for k in range(len(live)):
+        node[live[k, 0]] = node[live[k, 1]] = 1
+    nodes = 0
+    for i in range(live[0, 0], end + 1):
+        offset[nodes], node[i], nodes = i, nodes, nodes + node[i]
+    size, key, k = 0, 0, 0
+    for tail in range(nodes - 1):
+        is_spelt = k < len(live) and live[k, 0] == offset[tail] and live[k, 1] == offset[tail + 1] and live[k, 2] == ON
+        if not is_spelt:
+            spans[size].tail, spans[size].head = tail, tail + 1
+            spans[size].kind, size = tokens + offset[tail + 1] - offset[tail] - 1, size + 1
+        while k < len(live) and live[k, 0] == offset[tail]:
+            spans[size].tail, spans[size].head = tail, node[live[k, 1]]
+            spans[size].kind, size, k = tokens if live[k, 2] == ON else live[k, 2], size + 1, k + 1
+    for e in range(size):
+        key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + (spans[e].tail * 2**48 + spans[e].head * 2**32 + spans[e].kind)
+    return size, key
 
 
 @kernel(allocates=False)

@@ -5,32 +5,29 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
-from tokenizer_models.heuristics.annealing import Chain, anneal, new_chain, settle, violation
-from tokenizer_models.heuristics.exchange import exchange
+from tokenizer_models.heuristics.annealing import Cooling, anneal, rank, settle
+from tokenizer_models.heuristics.flips import Chain, new_chain
 from tokenizer_models.heuristics.fragments import OFF, ON, fragment
 from tokenizer_models.heuristics.pricing import UNIT, PricedSide
 from tokenizer_models.heuristics.rounding import round_vocabulary
 from tokenizer_models.heuristics.token_rows import TokenRows
-from tokenizer_models.heuristics.worth import Appraiser
+from tokenizer_models.heuristics.worth import token_worths
 from tokenizer_models.lattice import Lattice
 from tokenizer_models.threads import in_threads
 
-_HOT, _COLD = 0.16, 0.025  # temperatures, in prices of a slot
+HOT, _COLD = 0.16, 0.025  # temperatures, in prices of a slot
 _WARM = 0.08, 0.12  # where a guided bout starts
 _DISAGREEMENT = 0.002, 0.12  # in a guided bout, a token moves if it is further from x than a draw from this range
 _PASSES_IN_A_BOUT = 500
 _CHAINS = 2
 
-# Where the movable tokens are dense in the text, fragments are long and flips are dear.
-_DENSE, _SPARSE = 4000, 300  # `Fragments.work` for each byte of text
-_SMALL_TEXT = 20_000  # bytes; a smaller text may take as much work as this one
-_EXCHANGE = 0.14, 0.04, 24  # the first and last temperature, and the most passes
-_NEAR_PRICE = 0.7  # in a bout, tokens move whose worth is within about this share of the price
-_BOUT = 0.12, 40  # its first temperature, and its passes
-_MOST_BOUTS = 16
+_PASSES_TO_SETTLE = 20
+_WORK_IN_A_PASS = 5  # at most, in edges for each byte of text; flips are dear where movable tokens are dense in it
+_SMALL_TEXT = 600_000  # bytes; a smaller text may take as much work as this one
+_MARGIN = 0.5  # a token is marginal if its worth is within this share of a slot's
+_MARGINAL_FOR_A_SLOT = 2  # at most, beside the selected ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +40,10 @@ class Search:
     give_up: Callable[[], bool] = lambda: False  # when to end the descent that follows it, too
     threads: int = 1
     priced: PricedSide | None = None
-    incumbent: Callable[[], np.ndarray | None] = lambda: None  # the best vocabulary known
 
     def settle(self, start: np.ndarray, movable: np.ndarray) -> np.ndarray:
         """Descend from `start` by flips of the `movable` tokens, to a vocabulary that none of them improves."""
-        around = _Neighbourhood(self, start, movable)
-        return self._anneal_dense(start, movable, 0.0, 0, [0], None) if around.is_dense else around.best
+        return _Neighbourhood(self, start, movable).best
 
     def anneal(
         self,
@@ -58,7 +53,7 @@ class Search:
         passes: int,
         seed: Sequence[int],
         earlier: np.ndarray | None = None,
-        hot: float = _HOT,
+        hot: float = HOT,
         typical_load: float = 0.0,
     ) -> np.ndarray:
         """Anneal the `movable` tokens from `start`, and splice in what is better in an `earlier` vocabulary.
@@ -66,10 +61,9 @@ class Search:
         Temperatures follow the price of a slot, or the `typical_load` where tokens have costs of their own.
         """
         around = _Neighbourhood(self, start, movable if earlier is None else movable | (earlier != start))
-        if around.is_dense:
-            return self._anneal_dense(start, movable, price, passes, seed, earlier)
         unit = 1 if self.priced is None else UNIT
-        around.anneal(unit * price, unit * max(price, typical_load, 1.0) * np.geomspace(hot, _COLD, passes), seed)
+        heat = unit * max(price, typical_load, 1.0)
+        around.anneal(unit * price, Cooling(hot * heat, _COLD * heat, passes, passes * around.one_pass), seed)
         if earlier is not None:
             around.include(earlier, unit * price)
         return around.best
@@ -93,40 +87,16 @@ class Search:
                 best = self.anneal(best, movable, price, _PASSES_IN_A_BOUT, [*seed, bout], other, hot)
         return best
 
-    def _anneal_dense(
-        self,
-        start: np.ndarray,
-        movable: np.ndarray,
-        price: float,
-        passes: int,
-        seed: Sequence[int],
-        earlier: np.ndarray | None,
-    ) -> np.ndarray:
-        """Exchange tokens by rounds, unless `earlier` has had that. Then anneal, in bouts, those near the margin.
-
-        The relaxation can be a poor guide here, so the incumbent's tokens move too, and it may be the better start.
-        """
-        lattice = self.lattice
-        starts = [mask | lattice.forced for mask in (earlier, start, self.incumbent()) if mask is not None]
-        pool = np.any([movable, *starts], axis=0)
-        tokens = np.flatnonzero((movable | (pool & ~np.all(starts, axis=0))) & ~lattice.forced)
-        appraise = Appraiser(lattice, pool, self.threads)
-        best = min(starts, key=lambda mask: (mask.sum() > self.slots, appraise(mask, tokens[:0])[0]))
-        if earlier is None or best is not starts[0]:
-            temperatures = max(price, 1.0) * np.geomspace(*_EXCHANGE[:2], min(passes, _EXCHANGE[2]))
-            best = exchange(appraise, best, tokens, self.slots, temperatures, seed, self.stop)
-        random, width, bouts = np.random.default_rng([*seed, 0]), _NEAR_PRICE, min(passes // 4, _MOST_BOUTS)
-        while bouts and not self.stop():
-            worth, near = appraise(best, tokens)[1], np.zeros(lattice.candidates, np.bool_)
-            price = max(float(np.sort(worth)[-max(best[tokens].sum(), 1)]), 1.0)  # a slot's worth in this vocabulary
-            near[tokens] = np.abs(worth - price) < price * width * random.uniform(0.5, 1.5, len(tokens))
-            around = _Neighbourhood(self, best, near)
-            if around.work > _SPARSE:
-                width, bouts = 0.8 * width, bouts * (width > 0.01)
-                continue
-            around.anneal(price, price * np.geomspace(_BOUT[0], _COLD, _BOUT[1]), [*seed, bouts])
-            best, bouts = around.best, bouts - 1
-        return best
+    def at_the_margin(self, start: np.ndarray, passes: int, seed: Sequence[int]) -> np.ndarray:
+        """Anneal the candidates whose worth to `start` is near that of a slot, whatever the relaxation says of them."""
+        worth = token_worths(self.lattice, start, self.threads)
+        free = np.sort(worth[~self.lattice.forced])[::-1]
+        slots = self.slots - int(self.lattice.forced.sum())
+        if not 0 < slots < len(free):
+            return start
+        price, least = max(float(free[slots]), 1.0), free[min((1 + _MARGINAL_FOR_A_SLOT) * slots, len(free) - 1)]
+        movable = np.where(start, worth < (1 + _MARGIN) * price, worth > max((1 - _MARGIN) * price, least))
+        return self.anneal(start, movable, price, passes, seed)
 
 
 class _Neighbourhood:
@@ -145,8 +115,7 @@ class _Neighbourhood:
             lattice = lattice.reweighted(np.maximum(priced.costs()[priced.side.tokens_in], 1))
             self._rows = priced.token_rows(self._movable, role == ON)
         self._pieces = fragment(lattice, role, lattice.excludes_longer, search.threads)
-        self.work = self._pieces.work / max(lattice.starts[-1], _SMALL_TEXT)
-        self.is_dense = self.work > _DENSE and priced is None  # exchanges know no side rows
+        self.one_pass = _WORK_IN_A_PASS * max(int(lattice.starts[-1]), _SMALL_TEXT)
 
     @cached_property
     def _best(self) -> Chain:
@@ -155,19 +124,18 @@ class _Neighbourhood:
     @property
     def best(self) -> np.ndarray:
         best = self._selected.copy()
-        best[self._movable] = self._best.selected[:-1]
+        best[self._movable] = self._best.selected
         return best
 
-    def anneal(self, price: float, temperatures: np.ndarray, seed: Sequence[int]) -> None:
-        """Run the chains from the best vocabulary, and keep what is better in each."""
-
-        start = self._best.selected[:-1]
+    def anneal(self, price: float, cooling: Cooling, seed: Sequence[int]) -> None:
+        """Run the chains from the start, and keep what is better in each."""
+        start = self._best.selected
 
         def run(number: int) -> Chain:
             chain = new_chain(self._pieces, start, self._rows)
             seeds = np.random.default_rng([*seed, number])
-            anneal(self._pieces, chain, self._slots, price, temperatures, seeds, self._search.stop)
-            settle(self._pieces, chain, self._slots, self._search.give_up)
+            anneal(self._pieces, chain, self._slots, price, cooling, seeds, self._search.stop)
+            self._settle(chain)
             return chain
 
         for chain in in_threads(run, range(_CHAINS), self._search.threads):
@@ -179,29 +147,29 @@ class _Neighbourhood:
 
     def _settled(self, selected: np.ndarray) -> Chain:
         chain = new_chain(self._pieces, selected, self._rows)
-        settle(self._pieces, chain, self._slots, self._search.give_up)
+        self._settle(chain)
         return chain
+
+    def _settle(self, chain: Chain) -> None:
+        settle(self._pieces, chain, self._slots, _PASSES_TO_SETTLE * self.one_pass, self._search.give_up)
 
     def _splice(self, other: Chain, price: float) -> None:
         """Where two vocabularies differ, tokens that share no fragment can be taken from either."""
         pieces, best = self._pieces, self._best
-        ours, theirs = best.selected[:-1], other.selected[:-1]
+        ours, theirs = best.selected, other.selected
         tokens, differ = len(ours), ours != theirs
         holder_of = np.repeat(np.arange(tokens), np.diff(pieces.first_holder))
         links = differ[holder_of]
         ends = holder_of[links], tokens + pieces.holders[links]
         size = tokens + len(best.cost)
-        parts, part = connected_components(coo_array((links[links], ends), shape=(size, size)), directed=False)
-        loss = np.bincount(part[tokens:], pieces.edges.counts * (other.cost - best.cost), parts)
+        graph = scipy.sparse.coo_array((links[links], ends), shape=(size, size))
+        parts, part = scipy.sparse.csgraph.connected_components(graph, directed=False)
+        loss = np.bincount(part[tokens:], pieces.fragments["count"] * (other.cost - best.cost), parts)
         growth = np.bincount(part[:tokens], theirs.astype(int) - ours, parts).astype(np.int64)
         loss = loss + np.bincount(part[:tokens], self._rows.priced_cost * (theirs.astype(int) - ours), parts)
         taken = _knapsack(loss, growth, self._slots - int(ours.sum()), price)
         spliced = self._settled(np.where(taken[part[:tokens]], theirs, ours))
-        self._best = min(spliced, other, best, key=self._rank)
-
-    def _rank(self, chain: Chain) -> tuple[float, int]:
-        cost = self._pieces.edges.counts @ chain.cost + self._rows.cost @ chain.selected[:-1]
-        return violation(chain, self._slots), int(cost)
+        self._best = min(spliced, other, best, key=lambda chain: rank(pieces, chain, self._slots))
 
 
 def _knapsack(loss: np.ndarray, growth: np.ndarray, room: int, price: float, exact: int = 60) -> np.ndarray:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tokenizer_models.heuristics.token_rows import TokenRows
 
@@ -49,7 +49,10 @@ class PricedSide:
         constant[side.select], constant[side.own] = fixed_on, can_hold & (np.diff(moving.indptr) == 0)
 
         kept = ~self._priced & ~defining
-        matrix, y = sparse.vstack([program.matrix[kept], -program.matrix[kept]], format="csr"), self.multipliers[kept]
+        matrix, y = (
+            scipy.sparse.vstack([program.matrix[kept], -program.matrix[kept]], format="csr"),
+            self.multipliers[kept],
+        )
         limit = np.append(program.row_upper[kept], -program.row_lower[kept]) - matrix @ constant
         matrix = matrix[:, np.append(movable, side.own.start + products)]
         live = np.isfinite(limit) & (np.diff(matrix.indptr) > 0)
@@ -69,7 +72,7 @@ class PricedSide:
         )
 
     @cached_property
-    def _factors(self) -> tuple[np.ndarray, sparse.csr_array]:
+    def _factors(self) -> "tuple[np.ndarray, scipy.sparse.csr_array]":
         """A mask of the rows `u <= select[t]`, and a matrix with an entry (u, t) for each."""
         side, program, matrix = self.side, self.side.program, self.side.program.matrix
         pairs = np.flatnonzero(np.diff(matrix.indptr) == 2)
@@ -81,7 +84,7 @@ class PricedSide:
         defining = np.zeros(program.rows, np.bool_)
         defining[pairs[found]] = True
         shape = program.columns - side.own.start, side.candidates
-        return defining, sparse.csr_array((np.ones(found.sum()), (u[found] - side.own.start, t[found])), shape)
+        return defining, scipy.sparse.csr_array((np.ones(found.sum()), (u[found] - side.own.start, t[found])), shape)
 
     @cached_property
     def _is_free_switch(self) -> np.ndarray:

@@ -18,52 +18,40 @@ _FAR = 1 << 24
 
 
 class _Links(NamedTuple):
-    """For each link of the chains."""
-
-    cost: np.ndarray  # 1 if its token is selected, and otherwise _FAR
-    number: np.ndarray  # of its token among those asked about, or -1
+    cost: np.ndarray  # for each link of the chains: 1 if its token is selected, and otherwise _FAR
     longest: int
+    window: int  # edges may leave a stretch of this length by its end
 
 
-class Appraiser:
-    """The edges of the tokens in `pool`, on which vocabularies of those tokens are counted."""
+def token_worths(lattice: Lattice, selected: np.ndarray, threads: int = 1) -> np.ndarray:
+    """The worth of every candidate, beside the `selected` ones."""
+    long = np.flatnonzero(lattice.lengths > _WINDOW)
+    cuts = [np.arange(lattice.starts[w] + _WINDOW, lattice.starts[w + 1], _WINDOW) for w in long]
+    starts = np.sort(np.concatenate([lattice.starts, *cuts]), kind="stable")
+    counts = lattice.counts[np.searchsorted(lattice.starts, starts[:-1], side="right") - 1]
+    chains = lattice.chains._replace(counts=counts, starts=starts)
+    cost = np.where(np.append(selected, True), np.int32(1), np.int32(_FAR))[chains.links[:, TOKEN]]
+    links = _Links(cost, int(chains.links[:, SIZE].max()), _WINDOW)
+    add_worths = _greedy_worth if lattice.excludes_longer else _shortest_worth
 
-    def __init__(self, lattice: Lattice, pool: np.ndarray, threads: int = 1) -> None:
-        starts = np.union1d(lattice.starts, np.arange(0, lattice.starts[-1], _WINDOW))
-        counts = lattice.counts[np.searchsorted(lattice.starts, starts[:-1], side="right") - 1]
-        chains = lattice.chains.only(pool)._replace(counts=counts, starts=starts)
-        self._parts = [chains.part(*span) for span in ranges(starts, threads)]
-        self._kernel = _greedy_worth if lattice.excludes_longer else _shortest_worth
-        self._longest, self._threads = int(chains.links[:, SIZE].max()), threads
+    def part(span: tuple[int, int]) -> np.ndarray:
+        worth, free_from = np.zeros((2, lattice.candidates), np.int64)
+        add_worths(chains.part(*span), links, worth, free_from, *np.empty((2, _WINDOW + links.longest + 1), np.int32))
+        return worth
 
-    def __call__(self, selected: np.ndarray, asked: np.ndarray) -> tuple[int, np.ndarray]:
-        """The tokens in the text under the `selected` candidates, and the worth of those numbered in `asked`."""
-        number = np.full(len(selected) + 1, -1, np.int32)
-        number[asked] = np.arange(len(asked))
-        is_on = np.append(selected, True)
-
-        def appraise(part: Chains) -> np.ndarray:
-            chains = part.keeping_links(is_on[part.links[:, TOKEN]] | (number[part.links[:, TOKEN]] >= 0))
-            token, worth = chains.links[:, TOKEN], np.zeros(len(asked) + 1, np.int64)
-            links = _Links(np.where(is_on[token], 1, _FAR).astype(np.int32), number[token], self._longest)
-            nodes = np.empty((2, _WINDOW + self._longest + 1), np.int32)
-            worth[-1] = self._kernel(chains, links, worth, np.zeros(len(asked), np.int64), nodes[0], nodes[1])
-            return worth
-
-        worth = np.sum(in_threads(appraise, self._parts, self._threads), axis=0)
-        return int(worth[-1]), worth[:-1]
+    return np.sum(in_threads(part, ranges(starts, threads), threads), axis=0)
 
 
 @kernel(allocates=False)
 def _shortest_worth(
     chains: Chains, by_link: _Links, worth: np.ndarray, free_from: np.ndarray, before: np.ndarray, after: np.ndarray
-) -> int:
+) -> None:
     """An absent token saves what the best path through it does; a present one, the slack of the best way round it."""
-    links, cost, total = chains.links, by_link.cost, 0
+    links, cost = chains.links, by_link.cost
     for w in range(len(chains.counts)):
         start, length = chains.starts[w], chains.starts[w + 1] - chains.starts[w]
         longest = chains.longest[start : start + length]
-        for i in range(length, length + by_link.longest + 1):
+        for i in range(length, length + by_link.longest * (length == by_link.window) + 1):
             after[i] = _FAR * (i > length)
         for i in range(length - 1, -1, -1):
             link, best, before[unsigned(i + 1)] = unsigned(longest[i]), after[unsigned(i + 1)] + 1, _FAR
@@ -76,9 +64,9 @@ def _shortest_worth(
             link, here = unsigned(longest[i]), before[i]
             before[i + 1] = min(before[i + 1], here + 1)
             while link:
-                head, t = unsigned(i + links[link, SIZE]), by_link.number[link]
+                head, t = unsigned(i + links[link, SIZE]), links[link, TOKEN]
                 before[head] = min(before[head], here + cost[link])
-                if (t >= 0) & (here + 1 + after[head] + (cost[link] > 1) <= after[0]) and start + i >= free_from[t]:
+                if here + 1 + after[head] + (cost[link] > 1) <= after[0] and start + i >= free_from[t]:
                     other = (
                         after[0] if cost[link] > 1 else _best_without(links, longest, by_link, link, i, before, after)
                     )
@@ -86,8 +74,6 @@ def _shortest_worth(
                     worth[t] += chains.counts[w] * saved
                     free_from[t] = start + i + links[link, SIZE] * (saved > 0)
                 link = unsigned(links[link, SHORTER])
-        total += chains.counts[w] * after[0]
-    return total
 
 
 @kernel(allocates=False)
@@ -112,9 +98,9 @@ def _best_without(
 @kernel(allocates=False)
 def _greedy_worth(
     chains: Chains, by_link: _Links, worth: np.ndarray, free_from: np.ndarray, taken: np.ndarray, after: np.ndarray
-) -> int:
+) -> None:
     """Only the nodes of the greedy path matter: a longer token would be taken there, or else the next shorter."""
-    links, cost, total = chains.links, by_link.cost, 0
+    links, cost = chains.links, by_link.cost
     for w in range(len(chains.counts)):
         start, length = chains.starts[w], chains.starts[w + 1] - chains.starts[w]
         after[length] = 0
@@ -127,16 +113,14 @@ def _greedy_worth(
         while i < length:
             link, chosen = np.int64(chains.longest[start + i]), np.int64(taken[i])
             while link != chosen:
-                t, head = by_link.number[link], i + links[link, SIZE]
-                if t >= 0 and head <= length and start + i >= free_from[t]:
+                t, head = links[link, TOKEN], i + links[link, SIZE]
+                if head <= length and start + i >= free_from[t]:
                     worth[t] += chains.counts[w] * (after[i] - 1 - after[head])
                     free_from[t] = start + head
                 link = links[link, SHORTER]
-            if by_link.number[chosen] >= 0:
+            if chosen:
                 link = links[chosen, SHORTER]
                 while cost[link] > 1:
                     link = links[link, SHORTER]
-                worth[by_link.number[chosen]] += chains.counts[w] * (after[i + links[link, SIZE]] + 1 - after[i])
+                worth[links[chosen, TOKEN]] += chains.counts[w] * (after[i + links[link, SIZE]] + 1 - after[i])
             i += links[chosen, SIZE]
-        total += chains.counts[w] * after[0]
-    return total

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from solvers.bound import EPSILON, clipped_duals, safe_bound
 from solvers.program import Program
@@ -51,7 +51,7 @@ class SideRows:
             lower=np.append(lattice.forced, np.ones(len(counts))),
             upper=np.append(np.ones(candidates), lattice.lengths),
             integer=np.ones(columns, np.bool_),
-            matrix=sparse.csr_array((0, columns)),
+            matrix=scipy.sparse.csr_array((0, columns)),
             row_lower=np.zeros(0),
             row_upper=np.zeros(0),
         )

@@ -7,7 +7,7 @@ So each share is multiplied by a power of its source's tokens, which is much qui
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tokenizer_models.lattice import Lattice
 from tokenizer_models.methods.first_order.side_block import SideBlock
@@ -37,7 +37,7 @@ class SourceBlock(SideBlock):
 
     def __init__(self, side: WorstSource, lattice: Lattice) -> None:
         super().__init__(side, lattice)
-        self._weighted = sparse.diags_array(side.mixture.multiples, dtype=float) @ side.mixture.matrix
+        self._weighted = scipy.sparse.diags_array(side.mixture.multiples, dtype=float) @ side.mixture.matrix
         self.multipliers[:] = side.factor / len(self.multipliers)
         self.span_mass, self.pretoken_mass, self._steps = np.zeros(0), np.zeros(side.pretokens), 0
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from tokenizer_models.heuristics.rounding import best_tokens
+from tokenizer_models.heuristics.worth import token_worths
 from tokenizer_models.methods.run import Run, Stage
 from tokenizer_models.methods.start import bpe_tokens
 
-_RIVALS_PER_SLOT = 20
+_RIVALS_PER_SLOT = 4
 
 
 def _why_not(run: Run) -> str | None:
@@ -28,8 +30,7 @@ def _fill(run: Run) -> None:
 
 
 def _exchange_unused(run: Run) -> None:
-    """Try the tokens of highest load first, and all others only if a slot is empty even then."""
-    best, tried_likely = run.incumbent, run.point is None
+    best = run.incumbent
     while best.tokenizer is not None:
         if len(used := run.used(best.tokenizer)) < len(best.tokenizer.tokens):
             best.tokenizer = run.problem.tokenizer(used, run.rule)  # which changes no count
@@ -37,17 +38,12 @@ def _exchange_unused(run: Run) -> None:
         if not empty or (best.is_optimal and not run.is_constrained) or run.clock.stop():
             return
         selected = run.lattice.select(best.tokenizer.tokens)
-        movable = ~selected
-        if run.point is not None and not tried_likely:
-            by_load = np.argsort(np.where(selected, np.inf, -run.point.load), kind="stable")
-            movable[by_load[_RIVALS_PER_SLOT * empty :]] = False
-        filled = run.search().settle(selected, movable)
-        if (filled != selected).any():
-            run.offer(filled, "filling")
+        worth = token_worths(run.lattice, selected, run.options.processors)
+        rivals = best_tokens(np.where(selected, 0, worth), _RIVALS_PER_SLOT * empty, np.zeros_like(selected))
+        if rivals.any():
+            run.offer(run.search().settle(selected, rivals), "filling")
         if best.tokenizer is before:
-            if tried_likely:
-                return
-            tried_likely = True
+            return
 
 
 FILLING = Stage("filling", _why_not, _fill)

@@ -140,11 +140,7 @@ class Run:
         """Local search on this run's lattice, with any side rows priced at these multipliers."""
         priced = None if self.side is None or side_multipliers is None else PricedSide(self.side, side_multipliers)
         clock, threads = self.clock, self.options.processors
-        return Search(self.lattice, self.slots, clock.stop, clock.overdue, threads, priced, self._incumbent_mask)
-
-    def _incumbent_mask(self) -> np.ndarray | None:
-        tokenizer = self.incumbent.tokenizer
-        return None if tokenizer is None else self.lattice.select(tokenizer.tokens)
+        return Search(self.lattice, self.slots, clock.stop, clock.overdue, threads, priced)
 
     def offer(self, tokens: Iterable[bytes] | np.ndarray, stage: str, backend: str | None = None) -> float:
         """Offer a vocabulary, as tokens or as a mask over the candidates, and return its value."""

@@ -27,11 +27,11 @@ def with_floor(problem: Problem, merges: Merges) -> Problem:
     if problem.within is not None:  # its tokens were not learnt from this text
         return problem
     weights = problem.corpus.multiples.tolist() if isinstance(problem.corpus, Mixture) else [1]
-    last = max(merges.counts[-_LAST_MERGES:], default=1)
+    is_toy = len(merges.counts) < _TOY_MERGES
+    last = min(merges.counts, default=1) if is_toy else max(merges.counts[-_LAST_MERGES:])
     floor = max(_LEAST_FLOOR, last // max(weights) // 2)
-    if len(merges.counts) < _TOY_MERGES:
-        last = min(merges.counts, default=1)
-        floor = min(max(_LEAST_FLOOR, last // max(weights) // 2), max(last // min(weights), 1))
+    if is_toy:
+        floor = min(floor, max(last // min(weights), 1))
     rare = [token for token, count in zip(merges.tokens, merges.counts, strict=True) if count < floor * max(weights)]
     return replace(problem, min_count=floor, exempt=[*problem.exempted, *(rare if floor > 1 else ())])
 

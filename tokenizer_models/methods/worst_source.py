@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from solvers.program import Program
 from tokenizer_models.corpus.mixture import Mixture
@@ -40,14 +40,16 @@ class WorstSource(SideRows):
     @classmethod
     def of(cls, mixture: Mixture, lattice: Lattice) -> "WorstSource":
         plain, sources = SideRows.none(lattice), len(mixture.sources)
-        weighted = sparse.diags_array(mixture.multiples, dtype=float) @ mixture.matrix
+        weighted = scipy.sparse.diags_array(mixture.multiples, dtype=float) @ mixture.matrix
         factor = _cost_of_z(mixture)
         program = Program(
             cost=np.append(np.zeros(plain.program.columns), factor),
             lower=np.append(plain.program.lower, 0),
             upper=np.append(plain.program.upper, (weighted @ lattice.lengths).max()),
             integer=np.append(plain.program.integer, True),
-            matrix=sparse.hstack([sparse.csr_array((sources, lattice.candidates)), -weighted, np.ones((sources, 1))]),
+            matrix=scipy.sparse.hstack(
+                [scipy.sparse.csr_array((sources, lattice.candidates)), -weighted, np.ones((sources, 1))]
+            ),
             row_lower=np.zeros(sources),
             row_upper=np.full(sources, np.inf),
         )

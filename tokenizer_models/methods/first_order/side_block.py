@@ -5,7 +5,7 @@ the user's own variables itself. Steps follow Pock and Chambolle, with a weight 
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from tokenizer_models.lattice import Lattice
 from tokenizer_models.lattice.side_rows import SideRows
@@ -69,7 +69,7 @@ class SideBlock:
         reach[own] = np.minimum((side.program.upper - side.program.lower)[side.own], implied)
         worth[own] = np.maximum(np.abs(self._cost[own]), typical_load / np.maximum(reach[own], 1e-9))
 
-        inverse = _row_max(size @ sparse.diags_array(1 / worth))
+        inverse = _row_max(size @ scipy.sparse.diags_array(1 / worth))
         weight = _WEIGHT / np.where(inverse > 0, inverse, self._largest_entry / typical_load)
         spread = size @ reach
         self._row_step = weight / np.where(spread > 0, spread, self._largest_entry)
@@ -108,5 +108,5 @@ def _first_multipliers(side: SideRows) -> np.ndarray:
     return np.bincount(entries.row, share / np.maximum(rows_of[entries.col], 1), program.rows).astype(float)
 
 
-def _row_max(size: sparse.csr_array) -> np.ndarray:
+def _row_max(size: "scipy.sparse.csr_array") -> np.ndarray:
     return size.max(axis=1).toarray().ravel() if size.nnz else np.zeros(size.shape[0])

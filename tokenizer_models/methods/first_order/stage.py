@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokenizer_models.heuristics.local import HOT
 from tokenizer_models.heuristics.pricing import PricedSide
 from tokenizer_models.heuristics.rounding import round_vocabulary
 from tokenizer_models.methods.balancing import balance
@@ -19,7 +20,10 @@ _NOISE = 6  # in x, times the iterations so far
 _MOST_ITERATIONS = 20_000
 _SIDE_ROWS_SETTLE = 40  # iterations, until which a flat bound says nothing
 _LARGE = 1_000_000  # edges
+_LITTLE = 0.05, 0.15  # of what is missing: as a rule, and on a lattice ten times _LARGE
 _LIKELY_GAP = 0.005
+_MOST_BOUTS, _PAYS = 8, 0.03  # a bout pays if it closes this share of what is missing
+_HOTTEST = 0.4  # in prices of a slot
 _CLOSE = 5e-5  # a bound that rises by less than this share of itself has converged
 
 
@@ -145,18 +149,40 @@ def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
             continue
         search, passes = run.search(last.side_multipliers), last.iterations // 8
         seed, doubtful = [run.options.seed, passes], progress.doubtful()
-        run.offer_searched(
-            search.anneal(rounded, doubtful, last.price, passes, seed, run.searched, typical_load=last.typical_load)
-        )
-        if run.options.objective == "worst":
+        hot = HOT if run.searched is None or run.side is not None else _heat(run)
+        found = search.anneal(rounded, doubtful, last.price, passes, seed, run.searched, hot, last.typical_load)
+        run.offer_searched(found)
+        if run.side is None:
+            _search_at_the_margin(run, passes, seed)
+        elif run.options.objective == "worst":
             balance(run, doubtful, last.side_multipliers)
         run.save()
         has_settled = progress.rise < max(0.4 * excess(), 0.2 * last.typical_load)
         if has_settled and not run.options.gap and lattice.edge_count > _LARGE:
             return  # the core, which follows, now gains more than further steps would
-        if max(progress.rise, excess_before - excess()) < 0.05 * (excess() - allowed):
+        if max(progress.rise, excess_before - excess()) < _LITTLE[lattice.edge_count > 10 * _LARGE] * (
+            excess() - allowed
+        ):
             return
         searched_at, excess_before = last.iterations, excess()
+
+
+def _heat(run: Run) -> float:
+    """The wider the gap for each slot, the less the relaxation has settled, and the hotter annealing starts."""
+    assert run.point is not None
+    return min(max(HOT, 4 * run.incumbent.excess / max(run.slots * run.point.price, 1.0)), _HOTTEST)
+
+
+def _search_at_the_margin(run: Run, passes: int, seed: list[int]) -> None:
+    """The relaxation can be a poor guide, so the best vocabulary's own marginal tokens move too, while that pays."""
+    best = run.incumbent
+    for bout in range(_MOST_BOUTS):
+        if run.over or best.tokenizer is None:
+            return
+        before, start = best.value, run.lattice.select(best.tokenizer.tokens)
+        run.offer_searched(run.search().at_the_margin(start, passes, [*seed, bout]))
+        if before - best.value < _PAYS * (best.enough - best.bound):
+            return
 
 
 SWEEP = Stage("sweep", _why_not, _sweep)
