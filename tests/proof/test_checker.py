@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tokenizer_models import Corpus, Problem, Tokenizer
 from tokenizer_models.methods.first_order.bound import certify
 from tokenizer_models.proof import checker
-from tokenizer_models.proof.certificate import NO_PRETOKEN, Certificate, Cycle, FalseClaim, Leaf, Scope, Term
+from tokenizer_models.proof.certificate import NO_WINDOW, Certificate, Cycle, FalseClaim, Leaf, Scope, Term
 from tokenizer_models.proof.trie import Text, Trie
 from tokenizer_models.tokenizer import NgramTable
 
@@ -105,7 +105,7 @@ def leaves(draw, problem, rule, decisions=()):
     terms, cycles = [], []
     for tokens in draw(st.lists(st.lists(token, min_size=1, max_size=draw(st.sampled_from([2, 6]))), max_size=4)):
         cells = draw(st.integers(0, 2**2 ** len(tokens) - 1))
-        terms.append(Term(draw(st.integers(NO_PRETOKEN, len(edges) - 1)), tuple(tokens), cells, draw(weight)))
+        terms.append(Term(draw(st.integers(NO_WINDOW, len(edges) - 1)), tuple(tokens), cells, draw(weight)))
     for tokens in draw(st.lists(st.lists(token, min_size=1, max_size=4), max_size=2)):
         differ = [draw(st.booleans()) for _ in tokens[1:]]
         cycles.append(Cycle(tuple(tokens), (*differ, sum(differ) % 2 == 0), draw(weight)))
@@ -152,7 +152,7 @@ def bound_by_definition(problem, rule, leaf):
                 use += max(0, sum(steps[tail:head]) - plain) if token else 0
                 cost[tail, head], constant = plain + use, constant + block
                 linear[token] = linear.get(token, 0) + use - block
-        terms, costs = [term for term in leaf.terms if term.pretoken == w], []
+        terms, costs = [term for term in leaf.terms if term.window == w], []
         for path in paths(rows):
             needs = {token for _, _, token in path}
             lacks = {t for tail, head, _ in path for end, t in rows[tail] if end > head and rule == "greedy"}

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-NO_PRETOKEN = -1
+NO_WINDOW = -1
 
 
 class FalseClaim(Exception):
@@ -67,12 +67,12 @@ class Scope:
 class Term(NamedTuple):
     """An event on a few tokens: bit i of `cells` is set if it holds where token j is selected as bit j of i says.
 
-    Q gains `weight` times the event's indicator. A path of `pretoken` is charged `weight` if the event holds for
-    every selection that has the tokens that the path needs and lacks those that it excludes. With NO_PRETOKEN
+    Q gains `weight` times the event's indicator. A path is charged `weight` if the event holds for every
+    selection that has the tokens that its edges in `window` need, and lacks those that they exclude. With NO_WINDOW
     nothing is charged.
     """
 
-    pretoken: int
+    window: int
     tokens: tuple[bytes, ...]
     cells: int
     weight: int
@@ -114,11 +114,16 @@ class Leaf:
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """Leaves whose decisions, read in order, form a full binary tree; `bound` is the least of their bounds."""
+    """Leaves whose decisions, read in order, form a full binary tree; `bound` is the least of their bounds.
+
+    `breaks` are offsets in the pretokens laid end to end. They cut those into *windows*, which are numbered in order.
+    An edge lies in the window of its tail.
+    """
 
     bound: int
     reduced: bool  # whether dominated candidates are left out
     leaves: tuple[Leaf, ...]
+    breaks: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __repr__(self) -> str:
         return f"Certificate(bound={self.bound}, leaves={len(self.leaves)})"

@@ -43,6 +43,7 @@ class Checker:
             require(getattr(scope, name) is None or getattr(scope, name) > 0, f"{name} is not positive")
         self.text, self.scope, self.tokens = text, scope, tokens
         self.leaves = () if certificate is None else certificate.leaves
+        self.breaks = _NO_STEPS if certificate is None else certificate.breaks
         named = {*tokens, *table, *(token for leaf in self.leaves for token in _tokens_named(leaf))}
         if certificate is None:
             self.trie = Trie(text, named, max_words=scope.max_words)
@@ -90,7 +91,7 @@ class Checker:
         costs, scale = self._source_costs(leaf)
         linear: defaultdict[bytes, int] = defaultdict(int)
         most = 0
-        for monomial, coefficient in polynomial(leaf, len(self.text.pretokens)).items():
+        for monomial, coefficient in polynomial(leaf, len(self._windows) - 1).items():
             if len(monomial) == 1:
                 linear[min(monomial)] += coefficient
             elif coefficient > 0 or not monomial:
@@ -108,6 +109,13 @@ class Checker:
     def edges(self) -> Edges:
         """Every occurrence of every candidate that the rule can use."""
         return self.trie.edges(self.candidate, self.tree)
+
+    @cached_property
+    def _windows(self) -> np.ndarray:
+        """The place where each window starts, and last the end of the text."""
+        starts, breaks = self.trie.starts, self.breaks.astype(np.int64)
+        require(((breaks > 0) & (breaks < starts[-1])).all(), "a break lies outside the corpus")
+        return np.union1d(starts, breaks)
 
     @cached_property
     def _names(self) -> dict[int, bytes]:
@@ -131,19 +139,21 @@ class Checker:
         require(len(leaf.steps) in (0, self.trie.starts[-1]), "the potentials do not fit the corpus")
         terms = defaultdict(list)
         for term in leaf.terms:
-            terms[term.pretoken].append(term)
-        listed = np.isin(np.arange(len(prices)), list(terms))
+            terms[term.window].append(term)
+        first = np.searchsorted(self._windows, self.trie.starts)  # of each pretoken's windows
+        listed = np.isin(np.arange(len(prices)), np.searchsorted(first, list(terms), side="right") - 1)
         steps = np.ascontiguousarray(leaf.steps, np.int64)
         paths, load, found = _cheapest_paths(self.edges, prices, steps, self._sorted_rows(leaf), listed, False)
         total = sum(paths[~listed].tolist())
         sizes = {w: len(self.text.pretokens[w]) for w in np.flatnonzero(listed).tolist()}
         charged: dict[int, Charged] = {w: [[] for _ in range(size)] for w, size in sizes.items()}
-        rest = {w: [int(paths[w])] + [0] * size for w, size in sizes.items()}
-        for w, tail, head, node, cost, distance in found:
+        for w, tail, head, node, cost in found:
             charged[w][tail].append((head, self._names.get(node, b""), cost))
-            rest[w][head] = distance
-        greedy = self.scope.rule == "greedy"
-        return total + sum(cheapest_with_terms(charged[w], rest[w], terms[w], greedy) for w in sizes), load
+        for w, edges in charged.items():
+            starts = (self._windows[first[w] : first[w + 1]] - self.trie.starts[w]).tolist()
+            its_terms = [terms[window] for window in range(first[w], first[w + 1])]
+            total += cheapest_with_terms(edges, starts, its_terms, self.scope.rule == "greedy")
+        return total, load
 
     def _sorted_rows(self, leaf: Leaf) -> np.ndarray:
         """A leaf's rows as (place, length, use, block)."""
@@ -172,7 +182,7 @@ def _tokens_named(leaf: Leaf) -> Iterator[bytes]:
 
 def _cheapest_paths(
     edges: Edges, prices: np.ndarray, steps: np.ndarray, rows: np.ndarray, listed: np.ndarray, only_longest: bool
-) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int, int, int, int]]]:
+) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int, int, int, int]]]:
     """In 64 bits if no integer comes near their limit. If one does, the same loop runs on Python's integers."""
     given = (prices, steps, rows)
     small = all(int(a.min(initial=0)) > -LIMIT and int(a.max(initial=0)) < LIMIT for a in given)

@@ -113,12 +113,12 @@ def cheapest_paths(
     load: np.ndarray,
     paths: np.ndarray,
     scratch: np.ndarray,
-) -> tuple[int, int, list[tuple[int, int, int, int, int, int]]]:
+) -> tuple[int, int, list[tuple[int, int, int, int, int]]]:
     """Put each pretoken's cheapest charged path in `paths`, and add each edge's refund to its node's `load`.
 
     `rows` of (place, length, use, block) are sorted. Returns the number of rows that met no edge, the largest integer
-    that arose, and the edges of the `listed` pretokens as (pretoken, tail, head, node, cost, distance from the head
-    to the end). If the inputs and that integer are below LIMIT, nothing has overflowed.
+    that arose, and the edges of the `listed` pretokens as (pretoken, tail, head, node, cost). If the inputs and that
+    integer are below LIMIT, nothing has overflowed.
     """
     starts, longest, shorter, length, tree = edges
     potential, rest = scratch[0], scratch[1]
@@ -144,7 +144,7 @@ def cheapest_paths(
                         load[node] += rows[row, 2] - rows[row, 3]
                         largest = max(largest, cost, plain, abs(load[node]))
                     if listed[w]:
-                        found.append((w, tail, tail + span, int(node), cost, rest[tail + span]))
+                        found.append((w, tail, tail + span, int(node), cost))
                     if best < 0 or cost + rest[tail + span] < best:
                         best = cost + rest[tail + span]
                     if only_longest or not node:

@@ -19,6 +19,7 @@ RESULT_FILE = "result.json"
 CERTIFICATE_FILE = "certificate.npz"
 FORMAT = "tokenizer-models result"
 VERSION = 1
+_CERTIFICATE_VERSION = 2  # version 1 has no breaks
 
 _NONE = type(None)
 _FIGURE_TYPES: dict[str, tuple[type, ...]] = {
@@ -79,7 +80,7 @@ def read_figures(folder: PathLike) -> tuple[dict[str, Any], Scope]:
         figures = json.loads(content)
         if not isinstance(figures, dict) or figures.pop("format", None) != FORMAT:
             raise ValueError("it is not one of our results")
-        _require_version(figures.pop("version", None))
+        _require_version(figures.pop("version", None), VERSION)
         _require_types(figures, _FIGURE_TYPES | {"scope": (dict,)})
         objectives = [name for name in ("objective", "objective_bound") if name in figures]
         _require_types(figures, dict.fromkeys(objectives, (int, float, _NONE)))
@@ -107,7 +108,8 @@ def certificate_to_bytes(certificate: Certificate) -> bytes:
     def numbered(pairs: Iterable[tuple[bytes, bool]]) -> np.ndarray:
         return _table([(tokens.setdefault(token, len(tokens)), mark) for token, mark in pairs], 2)
 
-    arrays = {"header": np.array([VERSION, certificate.bound, certificate.reduced], np.int64)}
+    arrays = {"header": np.array([_CERTIFICATE_VERSION, certificate.bound, certificate.reduced], np.int64)}
+    arrays["breaks"] = _narrowed(certificate.breaks)
     arrays["scales"] = np.array([leaf.scale for leaf in certificate.leaves], np.int64)
     for n, leaf in enumerate(certificate.leaves):
         numbers = [events.setdefault(term[:3], len(events)) for term in leaf.terms]
@@ -120,7 +122,7 @@ def certificate_to_bytes(certificate: Certificate) -> bytes:
         arrays[f"decisions_{n}"] = numbered(leaf.decisions)
         if leaf.sources:
             arrays[f"sources_{n}"] = np.array(leaf.sources, np.int64)
-    arrays["events"] = _table([(pretoken, len(members)) for pretoken, members, _ in events], 2)
+    arrays["events"] = _table([(window, len(members)) for window, members, _ in events], 2)
     arrays["event_cells"] = np.array([int(cells) for _, _, cells in events], np.uint64)
     members = [tokens.setdefault(token, len(tokens)) for _, group, _ in events for token in group]
     arrays["event_tokens"] = np.array(members, np.int64)
@@ -144,11 +146,12 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
 
     try:
         version, bound, reduced = integers("header").tolist()
-        _require_version(version)
+        _require_version(version, _CERTIFICATE_VERSION)
+        breaks = integers("breaks").astype(np.int64) if version > 1 else np.zeros(0, np.int64)
         tokens = dict(enumerate(_split(bytes(integers("token_bytes").tolist()), integers("token_lengths"))))
-        pretokens, sizes = integers("events", 2).T
+        windows, sizes = integers("events", 2).T
         groups = _split(tuple(tokens[t] for t in integers("event_tokens").tolist()), sizes)
-        events = dict(enumerate(zip(pretokens.tolist(), groups, integers("event_cells").tolist(), strict=True)))
+        events = dict(enumerate(zip(windows.tolist(), groups, integers("event_cells").tolist(), strict=True)))
         leaves = []
         for n, scale in enumerate(integers("scales").tolist()):
             terms = tuple(Term(*events[event], weight) for event, weight in rows(f"terms_{n}"))
@@ -164,7 +167,7 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
         raise InputError(f"{name} is damaged: it lacks the entry {error}.") from None
     except ValueError as error:
         raise InputError(f"{name} is damaged: {error}.") from None
-    return Certificate(bound, bool(reduced), tuple(leaves))
+    return Certificate(bound, bool(reduced), tuple(leaves), breaks)
 
 
 def arrays_to_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
@@ -209,9 +212,9 @@ def _split(items: Any, sizes: np.ndarray) -> list[Any]:
     return [items[end - size : end] for size, end in zip(sizes.tolist(), sizes.cumsum().tolist(), strict=True)]
 
 
-def _require_version(version: object) -> None:
-    if version != VERSION:
-        raise ValueError(f"its format version is {version!r}, and this release reads {VERSION}")
+def _require_version(version: object, latest: int) -> None:
+    if version not in range(1, latest + 1):
+        raise ValueError(f"its format version is {version!r}, and the latest that this release reads is {latest}")
 
 
 def _require_types(values: Mapping[str, Any], types: Mapping[str, tuple[type, ...]]) -> None:

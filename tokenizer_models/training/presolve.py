@@ -49,10 +49,8 @@ def presolve(problem: Problem, formulation: FormulationChoice = "convextok", *, 
         raise InputError(
             f"presolve needs the flow block plus side rows, as in convextok, jolt or toast; but {run.not_flow}."
         )
-    if too_long(run.lattice):
-        raise InputError(
-            "The pretokens are too long for a core: count the text with a pattern that cuts it into words."
-        )
+    if obstacle := too_long(run.lattice):
+        raise InputError(f"presolve cannot make a core of this text: {obstacle}.")
     SweepProgress(run).converge(_TOLERANCE)
     model = Presolved(run.problem, run.rule, in_path_form(first_nodes(run)[0], run.options.processors)).model
     model.origin = Origin(run.formulation, run.compiled and run.compiled.model, run.point)

@@ -21,30 +21,30 @@ from tokenizer_models.methods.branch_cut_price.paths import (
     new_walk,
     next_path,
 )
+from tokenizer_models.methods.branch_cut_price.windows import LONGEST_IN_PATHS
 
-LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
 _MOST_PATHS = 1200
 _MOST_VISITS = 30_000
 _TOO_MANY = -1
-_PRETOKENS_AT_ONCE = 1000  # a run can be stopped only between two calls of a kernel
+_WINDOWS_AT_ONCE = 1000  # a run can be stopped only between two calls of a kernel
 _BYTES_PER_COLUMN = 2500  # in a master with its cuts
 _LANES = 8  # a column's demands on core edges are bits in this many integers: two bits an edge
-_PRETOKEN, _COST, _CHARGED, _NODES, _TAIL, _HEAD, _FIRST_BIT, _AFTER, _WATCHED, _WIDTH = range(_LANES, _LANES + 10)
+_WINDOW, _COST, _CHARGED, _NODES, _TAIL, _HEAD, _FIRST_BIT, _AFTER, _WATCHED, _WIDTH = range(_LANES, _LANES + 10)
 
 
 class Columns(NamedTuple):
     """Paths of small reduced cost, each standing for all that ask no less of the core and cost no less.
 
-    A path names a token that repeats in its pretoken by the first edge, once. A pretoken with too many such
+    A path names a token that repeats in its window by the first edge, once. A window with too many such
     paths is in flow form instead: its columns are its single edges.
     """
 
-    pretoken: np.ndarray
+    window: np.ndarray
     tail: np.ndarray
     head: np.ndarray
-    whole: np.ndarray  # whether the pretoken is in path form
-    nodes: np.ndarray  # those that a whole path visits, as bits
-    cost: np.ndarray  # in tokens, with the charges of edges outside the core
+    whole: np.ndarray  # whether the window is in path form
+    nodes: np.ndarray  # those that a whole path visits, as bits; its window's last stands for its head
+    cost: np.ndarray  # in tokens, with the charges of edges outside the core and without tolls
     reduced_cost: np.ndarray
     after: np.ndarray  # the cheapest way on from the tail, in tokens
     first: np.ndarray  # column p has the entries first[p]:first[p + 1]
@@ -72,7 +72,8 @@ class Columns(NamedTuple):
         inner, single = np.flatnonzero(path[1:] == path[:-1]), np.flatnonzero(~self.whole)
         column = np.append(path[inner], single)
         tail, head = np.append(node[inner], self.tail[single]), np.append(node[inner + 1], self.head[single])
-        position = data.start[self.pretoken[column]] + tail
+        head = np.where(head < data.edges.length[self.window[column]], head, self.head[column])
+        position = data.start[self.window[column]] + tail
         longer = np.searchsorted(data.span, span_keys(position, head - tail), side="right")
         end = np.searchsorted(data.span, span_keys(position + 1, 0))
         return Pieces(column, np.where(head - tail > 1, longer - 1, -1), longer, end - longer)
@@ -90,19 +91,19 @@ class Pieces(NamedTuple):
 class _Listing(NamedTuple):
     before: np.ndarray  # for each edge, the core edges before it, which numbers the bits of flow form
     firsts_before: np.ndarray  # the same for those that stand for themselves, and for path form
-    stands_for: np.ndarray  # for each edge, the first in its pretoken with the same token
+    stands_for: np.ndarray  # for each edge, the first in its window with the same token
     watched: np.ndarray  # for each edge, whether a side row holds its flow
     cheapest: np.ndarray
-    limits: np.ndarray  # for each pretoken, the most that a listed path may cost
+    limits: np.ndarray  # for each window, the most that a listed path may cost
     waived: np.ndarray  # for each term on one token, its weight, which the prices leave out
 
 
 def cheap_paths(
     duals: Duals, in_core: np.ndarray, width: np.ndarray | None, in_flow_form: np.ndarray | None = None
 ) -> Columns:
-    """The paths within `width` tokens of each pretoken's cheapest, or all, as they bear on the edges `in_core`.
+    """The paths within `width` tokens of each window's cheapest, or all, as they bear on the edges `in_core`.
 
-    Given `in_flow_form`, only those pretokens are listed, and in that form.
+    Given `in_flow_form`, only those windows are listed, and in that form.
     """
     data, edges, prices = duals.data, duals.data.edges, duals.own_prices()
     before, own = _counted_before(in_core), np.arange(len(in_core), dtype=np.int32)
@@ -112,13 +113,14 @@ def cheap_paths(
     salt = (own + 1) * (watched | (in_core & (data.first_copy < 0)))
     prices = prices._replace(weight=prices.weight - waived, salt=salt)
     stands_for = np.where(data.first_copy < 0, own, data.first_copy)
-    words = np.flatnonzero(np.bincount(data.pretoken[in_core | watched])) if in_flow_form is None else in_flow_form
+    is_wanted = data.is_linked | (np.bincount(data.window[in_core | watched], minlength=len(data.start)) > 0)
+    words = np.flatnonzero(is_wanted) if in_flow_form is None else in_flow_form
     longest = LONGEST_IN_PATHS if in_flow_form is None else 0
-    limits = duals.cheapest + (FAR // 4 if width is None else np.ceil(width * data.scale).astype(np.int64))
+    limits = duals.cheapest + (FAR // 8 if width is None else np.ceil(width * data.scale).astype(np.int64))
     firsts = in_core & (stands_for == own)
     listing = _Listing(before, _counted_before(firsts), stands_for, watched, duals.cheapest, limits, waived)
     parts, walk, most = [], new_walk(edges, prices), available_memory() // _BYTES_PER_COLUMN
-    for some in np.array_split(words, 1 + len(words) // _PRETOKENS_AT_ONCE):
+    for some in np.array_split(words, 1 + len(words) // _WINDOWS_AT_ONCE):
         parts.append(_list_columns(edges, prices, walk, listing, some, longest))
         if sum(map(len, parts)) > most:
             raise MemoryError(f"the core has more than {most:,} paths")
@@ -129,13 +131,16 @@ def cheap_paths(
     column, position = lane_of[which], 64 * lane[which] + bit
     named = np.append(np.flatnonzero(in_core), np.flatnonzero(firsts))
     first_named = rows[:, _FIRST_BIT] + before[-1] * (rows[:, _NODES] != 0)
+    start = data.start[rows[:, _WINDOW]]
+    leaves = rows[:, _HEAD] >= edges.length[rows[:, _WINDOW]]
+    tolls = duals.toll_at(start + rows[:, _TAIL]) * (rows[:, _NODES] != 0) - duals.toll_at(start + rows[:, _HEAD]) * leaves
     return Columns(
-        rows[:, _PRETOKEN].copy(),
+        rows[:, _WINDOW].copy(),
         rows[:, _TAIL].copy(),
         rows[:, _HEAD].copy(),
         rows[:, _NODES] != 0,
         rows[:, _NODES].copy(),
-        rows[:, _COST] / data.scale,
+        rows[:, _COST] / data.scale - tolls,
         np.abs(rows[:, _CHARGED] - rows[:, _AFTER]) / data.scale,
         rows[:, _AFTER] / data.scale,
         np.searchsorted(column, np.arange(len(rows) + 1)),
@@ -152,7 +157,7 @@ def _counted_before(marked: np.ndarray) -> np.ndarray:
 def _list_columns(
     edges: Edges, prices: Prices, walk: Walk, listing: _Listing, words: np.ndarray, longest: int
 ) -> np.ndarray:
-    """Each row is bits, then the fields from _PRETOKEN on.
+    """Each row is bits, then the fields from _WINDOW on.
 
     Pricing cannot lower a term on one token, so one may be far dearer than it need be, and at first all are waived.
     Where that lets in too many paths, as in a run of spaces, they are waived one at a time.
@@ -180,15 +185,17 @@ def _list_columns(
 
 @kernel(allocates=False)
 def _add_paths(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listing, rows: np.ndarray, kept: int) -> int:
-    """Add the cheap paths of pretoken w to the `kept` rows. Return how many rows there are then, or _TOO_MANY."""
+    """Add the cheap paths of window w to the `kept` rows. Return how many rows there are then, or _TOO_MANY."""
     length, visits = edges.length[w], 0
     depth = next_path(length, prices, walk, np.int64(0), listing.limits[w] + 1)
     while depth:
         row = rows[kept]
-        _begin(row, w, 0, length, listing.firsts_before[edges.first[w]], walk.spent[depth], listing.cheapest[w])
-        for d in range(depth):
+        tail, first_bit = walk.tail[1], listing.firsts_before[edges.first[w]]
+        _begin(row, w, tail, _head(edges, walk, walk.taken[depth - 1]), first_bit, walk.spent[depth], listing.cheapest[w])
+        row[_COST], row[_NODES] = walk.cost[walk.taken[0]], 1 << tail
+        for d in range(1, depth):
             _extend(row, prices, walk, listing.firsts_before, listing.stands_for, walk.tail[d], walk.taken[d])
-            row[_NODES] |= 1 | 1 << walk.head[walk.taken[d]]
+            row[_NODES] |= 1 << walk.head[walk.taken[d]]
             if walk.edge[walk.taken[d]] >= 0 and listing.watched[walk.edge[walk.taken[d]]]:
                 row[_WATCHED] += mixed_bits(walk.edge[walk.taken[d]] + 1)
         kept, visits = _admit(rows, kept), visits + 1
@@ -200,22 +207,28 @@ def _add_paths(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listi
 
 @kernel(allocates=False)
 def _add_edges(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listing, rows: np.ndarray) -> int:
-    """Give pretoken w in flow form, and return the number of rows."""
+    """Give window w in flow form, and return the number of rows."""
     e = edges.first[w]
     for i in range(edges.length[w]):
         for k in range(walk.first[i], walk.first[i + 1]):
             charged = walk.cost[k] + walk.after[walk.head[k]]
-            _begin(rows[k], w, i, walk.head[k], listing.before[e], charged, walk.after[i])
+            _begin(rows[k], w, i, _head(edges, walk, k), listing.before[e], charged, walk.after[i])
             _extend(rows[k], prices, walk, listing.before, listing.stands_for[:0], i, k)
         e += walk.first[i + 1] - walk.first[i] - 1
     return walk.first[edges.length[w]]
 
 
 @kernel(allocates=False)
+def _head(edges: Edges, walk: Walk, k: int) -> int:
+    """Where option k ends, which may be in the next window."""
+    return walk.head[k] if walk.edge[k] < 0 else np.int64(edges.head[walk.edge[k]])
+
+
+@kernel(allocates=False)
 def _begin(row: np.ndarray, w: int, tail: int, head: int, first_bit: int, charged: int, after: int) -> None:
     for field in range(_WIDTH):
         row[field] = 0
-    row[_PRETOKEN], row[_TAIL], row[_HEAD], row[_FIRST_BIT] = w, tail, head, first_bit
+    row[_WINDOW], row[_TAIL], row[_HEAD], row[_FIRST_BIT] = w, tail, head, first_bit
     row[_CHARGED], row[_AFTER] = charged, after
 
 
@@ -254,4 +267,5 @@ def _beats(path: np.ndarray, other: np.ndarray) -> bool:
     more = 0
     for lane in range(_LANES):
         more |= path[lane] & ~other[lane]
-    return more == 0 and path[_COST] <= other[_COST] and path[_WATCHED] == other[_WATCHED]
+    is_alike = path[_TAIL] == other[_TAIL] and path[_HEAD] == other[_HEAD] and path[_WATCHED] == other[_WATCHED]
+    return more == 0 and path[_COST] <= other[_COST] and is_alike

@@ -7,15 +7,16 @@ import numpy as np
 
 from tokenizer_models.cuts.table import NO_CUTS
 from tokenizer_models.lattice.ragged import runs
-from tokenizer_models.methods.branch_cut_price.columns import LONGEST_IN_PATHS, Columns, cheap_paths
+from tokenizer_models.methods.branch_cut_price.columns import Columns, cheap_paths
 from tokenizer_models.methods.branch_cut_price.duals import Duals
 from tokenizer_models.methods.branch_cut_price.folding import Folded, fold
 from tokenizer_models.methods.branch_cut_price.node import Node
 from tokenizer_models.methods.branch_cut_price.pricing import Pricing
+from tokenizer_models.methods.branch_cut_price.windows import LONGEST_IN_PATHS
 
 _WIDTH = 1.2  # in steps: paths of one token more than the cheapest must be listed, or the duals exploit them
 _MOST_PRICED = 20_000
-_RIVALS_SHARE, _MOST_RIVALS = 0.2, 0.05  # of a pretoken's violation, and of the core's size
+_RIVALS_SHARE, _MOST_RIVALS = 0.2, 0.05  # of a window's violation, and of the core's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Core:
     selected: np.ndarray  # whether pricing would select it
     columns: Columns
     folded: Folded
-    width: np.ndarray | None  # for each pretoken, how much dearer than its cheapest a listed path may be
+    width: np.ndarray | None  # for each window, how much dearer than its cheapest a listed path may be
     price: float
     worth: float  # as in `Node`
 
@@ -75,8 +76,8 @@ class Core:
         return self.selected & ~self.inside & ~self.priced
 
     @cached_property
-    def pretokens(self) -> np.ndarray:
-        return np.unique(self.columns.pretoken)
+    def windows(self) -> np.ndarray:
+        return np.unique(self.columns.window)
 
     @cached_property
     def paths(self) -> Columns:
@@ -85,21 +86,21 @@ class Core:
 
     @cached_property
     def followed(self) -> np.ndarray:
-        """The pretokens whose paths depend on the solution."""
-        return np.unique(self.paths.pretoken)
+        """The windows whose paths depend on the solution."""
+        return np.unique(self.paths.window)
 
     def changed_edges(self) -> np.ndarray:
-        """Those of the core's tokens, and all others in its pretokens."""
+        """Those of the core's tokens, and all others in its windows."""
         data = self.duals.data
         changed = self.inside[data.edges.token]
-        changed[data.edges_in(self.pretokens)] = True
+        changed[data.edges_in(self.windows)] = True
         return np.flatnonzero(changed)
 
     @cached_property
     def outside_charge(self) -> np.ndarray:
         """The charges that the core leaves as they are."""
         data, charge = self.duals.data, self.duals.charge.copy()
-        edges = data.edges_in(self.pretokens)
+        edges = data.edges_in(self.windows)
         charge[edges[self.inside[data.edges.token[edges]]]] = 0
         return charge
 
@@ -107,7 +108,7 @@ class Core:
         """For each token outside the core, about what the solution gains because its rows are priced, not enforced.
 
         That is by flow that breaks those rows, and by charges that are refunded but not paid. Once such a token is
-        in the core, the solution would turn to its rivals in the same pretokens, so they are given a share.
+        in the core, the solution would turn to its rivals in the same windows, so they are given a share.
         """
         data, edges = self.duals.data, self.duals.data.edges_in(self.followed)
         z = np.append(z, self.folded.values(x))
@@ -120,9 +121,9 @@ class Core:
         token, charge = data.edges.token[edges], self.duals.charge[edges]
         unearned = np.abs(charge * np.where(charge > 0, x[token] - used, 1 - x[token] - passed))
         excess = np.maximum(np.maximum(used - x[token], passed + x[token] - 1), 0)
-        gain = (unearned + self.duals.step[data.pretoken[edges]] * excess) * ~self.inside[token] / data.scale
+        gain = (unearned + self.duals.step[data.window[edges]] * excess) * ~self.inside[token] / data.scale
         gains = np.bincount(token, gain, len(x)) + self.worth * np.abs(x - self.selected)
-        at_stake = np.bincount(data.pretoken[edges], gain, len(data.start))[data.pretoken[edges]]
+        at_stake = np.bincount(data.window[edges], gain, len(data.start))[data.window[edges]]
         rivals = np.zeros(len(x))
         np.maximum.at(rivals, token, _RIVALS_SHARE * at_stake * ((charge > 0) & ~(self.selected | self.inside)[token]))
         some = np.flatnonzero(rivals)
@@ -134,12 +135,12 @@ class Core:
 def _listed(duals: Duals, in_core: np.ndarray, width: np.ndarray | None) -> tuple[Duals, Columns]:
     """The columns, and the duals in their terms: a path pays for a repeated token once, and a flow on each edge."""
     data, repeated = duals.data, np.flatnonzero(in_core & (duals.data.first_copy >= 0))
-    repeated = repeated[data.edges.length[data.pretoken[repeated]] <= LONGEST_IN_PATHS]
+    repeated = repeated[data.edges.length[data.window[repeated]] <= LONGEST_IN_PATHS]
     once = duals.charged_once(repeated)
     columns = cheap_paths(once, in_core, width)
-    too_many = np.intersect1d(columns.pretoken[~columns.whole], data.pretoken[repeated])
+    too_many = np.intersect1d(columns.window[~columns.whole], data.window[repeated])
     if len(too_many):
-        once = duals.charged_once(repeated[~np.isin(data.pretoken[repeated], too_many)])
-        columns = columns.only(~np.isin(columns.pretoken, too_many)).joined(cheap_paths(once, in_core, width, too_many))
-        columns = columns.only(np.argsort(columns.pretoken, kind="stable"))
+        once = duals.charged_once(repeated[~np.isin(data.window[repeated], too_many)])
+        columns = columns.only(~np.isin(columns.window, too_many)).joined(cheap_paths(once, in_core, width, too_many))
+        columns = columns.only(np.argsort(columns.window, kind="stable"))
     return once, columns

@@ -7,7 +7,13 @@ import numpy as np
 
 from tokenizer_models.cuts.table import MOST_TOKENS, NO_CUTS, LiftedCuts
 from tokenizer_models.methods.branch_cut_price.data import ProofData
-from tokenizer_models.methods.branch_cut_price.paths import Prices, cheapest_flows, cheapest_of_each, new_walk
+from tokenizer_models.methods.branch_cut_price.paths import (
+    Prices,
+    cheapest_flows,
+    cheapest_of_each,
+    distances_across_breaks,
+    new_walk,
+)
 from tokenizer_models.methods.branch_cut_price.side import EdgeCosts, PricedRows, plain_costs
 from tokenizer_models.methods.first_order.bound import largest_loads
 
@@ -21,7 +27,7 @@ class Duals:
 
     data: ProofData
     charge: np.ndarray
-    cuts: LiftedCuts = NO_CUTS  # whose groups are pretokens
+    cuts: LiftedCuts = NO_CUTS  # whose groups are windows
     decisions: tuple[tuple[int, bool], ...] = ()  # a candidate, and whether it is selected
     rows: PricedRows | None = None
 
@@ -51,11 +57,28 @@ class Duals:
 
     @cached_property
     def step(self) -> np.ndarray:
-        """For each pretoken, the size of the change in cost from one more token."""
+        """For each window, the size of the change in cost from one more token."""
         return np.maximum(np.abs(self.costs.piece), self.data.edges.counts * self.data.scale)
 
     @cached_property
     def prices(self) -> Prices:
+        """Each toll is midway between what the two sides of its break allow, so the bound loses nothing there."""
+        data, prices = self.data, self._without_tolls
+        if len(data.breaks):
+            before, after, toll = np.zeros((3, len(prices.toll)), np.int64)
+            own, linked = prices._replace(failing=prices.failing.copy(), toll=toll), np.flatnonzero(data.is_linked)
+            distances_across_breaks(data.edges, own, new_walk(data.edges, own), linked, before, after)
+            prices = prices._replace(toll=(before - after) // 2)
+        return prices
+
+    def toll_at(self, position: np.ndarray) -> np.ndarray:
+        """In tokens, for entering a window at each position; 0 where no path can."""
+        first, w = self.data.first_entry, self.data.window_at(position)
+        entry = first[w] + position - self.data.start[w]
+        return np.where(entry < first[w + 1], self.prices.toll.take(entry, mode="clip"), 0) / self.data.scale
+
+    @cached_property
+    def _without_tolls(self) -> Prices:
         data, cuts = self.data, self.cuts
         terms = cuts.only((cuts.group >= 0) & ((cuts.weight > 0) | (cuts.size == 1)))
         term = terms.owner
@@ -72,6 +95,8 @@ class Duals:
             ~terms.pattern & (1 << (1 << terms.size)) - 1,
             terms.weight,
             np.zeros(0, np.int32),
+            data.first_entry,
+            np.zeros(data.first_entry[-1], np.int64),
         )
 
     @cached_property
@@ -95,7 +120,7 @@ class Duals:
 
     @cached_property
     def cheapest(self) -> np.ndarray:
-        """The cost of each pretoken's cheapest charged path."""
+        """The cost of each window's cheapest charged path."""
         edges, prices, values = self.data.edges, self.own_prices(), np.empty(len(self.data.start), np.int64)
         cheapest_of_each(edges, prices, new_walk(edges, prices), values)
         return values
@@ -105,7 +130,7 @@ class Duals:
         return self.prices._replace(failing=self.prices.failing.copy())
 
     def cheapest_flow(self) -> np.ndarray:
-        """For each edge, whether it lies on its pretoken's cheapest path, cuts aside."""
+        """For each edge, whether it lies on its window's cheapest path, cuts aside."""
         edges, used = self.data.edges, np.zeros(len(self.charge), np.bool_)
         cheapest_flows(edges, self.prices, new_walk(edges, self.prices), used)
         return used
@@ -147,14 +172,15 @@ class Duals:
     def recharged(self, charge: np.ndarray) -> "Duals":
         """The same cuts, decisions and rows with other charges on the edges."""
         other = replace(self, charge=charge)
-        vars(other).update(refund=self.refund, prices=self.prices._replace(charge=charge), fixed=self.fixed)
+        prices = self._without_tolls._replace(charge=charge)
+        vars(other).update(refund=self.refund, _without_tolls=prices, fixed=self.fixed)
         return other
 
 
 def token_terms(data: ProofData, edges: np.ndarray, passes: np.ndarray) -> LiftedCuts:
     """Terms that charge for using, or passing over, each edge's token: once, however often a path does."""
     tokens = data.edges.token[edges, None].astype(np.int64)
-    return LiftedCuts.of(data.pretoken[edges], np.where(passes, 0b01, 0b10), tokens)
+    return LiftedCuts.of(data.window[edges], np.where(passes, 0b01, 0b10), tokens)
 
 
 def _counts_before(numbers: np.ndarray, size: int) -> np.ndarray:

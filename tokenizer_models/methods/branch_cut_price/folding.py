@@ -1,7 +1,7 @@
-"""Pretokens that need no rows in the master.
+"""Windows that need no rows in the master.
 
-Where a pretoken's paths differ on one edge of the core only, its cost is linear in that token's `select`. The edge's
-charge then says it all. In a large vocabulary most pretokens are so, and with them go the tokens that merely tie at
+Where a window's paths differ on one edge of the core only, its cost is linear in that token's `select`. The edge's
+charge then says it all. In a large vocabulary most windows are so, and with them go the tokens that merely tie at
 the price of a slot.
 """
 
@@ -14,7 +14,7 @@ from tokenizer_models.methods.branch_cut_price.duals import Duals
 
 
 class Folded(NamedTuple):
-    """Two paths of each such pretoken: the best one if its token is selected, and the best one if not."""
+    """Two paths of each such window: the best one if its token is selected, and the best one if not."""
 
     columns: Columns
     token: np.ndarray
@@ -25,22 +25,23 @@ class Folded(NamedTuple):
 
 
 def fold(duals: Duals, columns: Columns, width: np.ndarray | None) -> tuple[Duals, Columns, Folded]:
-    """The duals with those charges, the columns of the other pretokens, and the folded ones."""
-    data, w = duals.data, columns.pretoken
+    """The duals with those charges, the columns of the other windows, and the folded ones."""
+    data, w = duals.data, columns.window
     demanded = np.unique(columns.edge)
-    simple = np.bincount(data.pretoken[demanded], minlength=len(data.start)) <= 1
+    simple = np.bincount(data.window[demanded], minlength=len(data.start)) <= 1
+    simple &= ~data.is_linked
     simple[w[~columns.whole]] = simple[duals.cuts.group[duals.cuts.group >= 0]] = False
     if duals.rows is not None:
-        simple[data.pretoken[duals.rows.watched_edges()]] = False
-    edges = demanded[simple[data.pretoken[demanded]]]
-    pretokens = data.pretoken[edges]
-    ours = np.flatnonzero(np.isin(w, pretokens))
-    dearer = np.inf if width is None else (duals.cheapest / data.scale + width)[pretokens]
+        simple[data.window[duals.rows.watched_edges()]] = False
+    edges = demanded[simple[data.window[demanded]]]
+    windows = data.window[edges]
+    ours = np.flatnonzero(np.isin(w, windows))
+    dearer = np.inf if width is None else (duals.cheapest / data.scale + width)[windows]
     best, cost = [], []
     for ruled_out in (columns.passes, ~columns.passes):  # if the token is selected, and if not
         allowed = np.where(np.isin(ours, columns.owner[ruled_out]), np.inf, columns.cost[ours])
         order = np.lexsort((allowed, w[ours]))
-        cheapest = order[np.searchsorted(w[ours], pretokens)]
+        cheapest = order[np.searchsorted(w[ours], windows)]
         best.append(ours[cheapest])
         cost.append(np.minimum(allowed[cheapest], dearer))
     charge = duals.charge.copy()

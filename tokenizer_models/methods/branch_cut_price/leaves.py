@@ -19,7 +19,7 @@ def certificate_of(duals: Duals) -> Certificate | None:
     data, rows = duals.data, duals.rows
     if not math.isfinite(duals.value) or (data.side is None and rows is not None and rows.multipliers.any()):
         return None
-    plain = Certificate(math.ceil(duals.value), data.lattice.reduced, (leaf_of(duals),))
+    plain = Certificate(math.ceil(duals.value), data.lattice.reduced, (leaf_of(duals),), data.breaks)
     if data.side is None or rows is None:
         return plain
     return rows.side.certificate(plain, int(duals.total), rows.multipliers)
@@ -39,7 +39,7 @@ def leaf_of(duals: Duals) -> Leaf:
             terms.append(Term(group, tokens, pattern, weight))
     charged = np.flatnonzero(duals.charge)
     charge = duals.charge[charged]
-    rows = edge_rows(data.edges, charged, np.maximum(charge, 0), np.maximum(-charge, 0))
+    rows = edge_rows(data.lattice.edges, charged, np.maximum(charge, 0), np.maximum(-charge, 0))
     return Leaf(data.scale, np.zeros(0, np.int64), rows, tuple(terms), tuple(cycles), spelt_decisions(duals))
 
 
@@ -52,7 +52,8 @@ def duals_of(data: ProofData, leaf: Leaf) -> Duals:
     """The inverse of `leaf_of`, for a leaf of any scale. Cuts that are larger than any family's are left out."""
     (pretoken, tail, head, use, block), factor = leaf.edges.T, data.scale / leaf.scale
     charge = np.zeros(len(data.span), np.int64)
-    charge[np.searchsorted(data.span, span_keys(data.start[pretoken] + tail, head - tail))] = (use - block) * factor
+    spans = span_keys(data.lattice.starts[pretoken] + tail, head - tail)
+    charge[np.searchsorted(data.span, spans)] = (use - block) * factor
     given: list[Term | Cycle] = [*leaf.terms, *leaf.cycles]
     named = {token for cut in given for token in cut.tokens} | dict(leaf.decisions).keys()
     numbers = np.flatnonzero(data.lattice.select(named)).tolist()
@@ -61,7 +62,7 @@ def duals_of(data: ProofData, leaf: Leaf) -> Duals:
     tokens: list[int] = []
     for term in (term for term in leaf.terms if len(term.tokens) <= LARGEST_SET):
         order = tuple(sorted(range(len(term.tokens)), key=[number[token] for token in term.tokens].__getitem__))
-        rows.append((term.pretoken, _reordered(term.cells, order), len(order), int(term.weight * factor)))
+        rows.append((term.window, _reordered(term.cells, order), len(order), int(term.weight * factor)))
         tokens += [number[term.tokens[j]] for j in order]
     for cycle in (cycle for cycle in leaf.cycles if len(cycle.tokens) <= _LONGEST_CYCLE):
         marks = sum(bool(marked) << j for j, marked in enumerate(cycle.differ))

@@ -1,7 +1,8 @@
 """The restricted master: a core as a linear program, before any side row or cut.
 
     minimise    sum_p cost_p z_p
-    subject to  sum of z over a pretoken's paths = 1
+    subject to  sum of z over a window's paths = 1
+                sum of z over the paths that enter a window at a node = that over those that leave the last for it
                 sum of z over the paths that use edge e  <= x_t(e)
                 sum of z over the paths that pass e over <= 1 - x_t(e)        (greedy rule)
                 sum x <= K
@@ -29,7 +30,7 @@ from tokenizer_models.methods.branch_cut_price.node import Node
 
 
 class Master:
-    """Its columns are `select`, `take` (the paths), `unlisted` (any dearer path of a pretoken) and `traded`.
+    """Its columns are `select`, `take` (the paths), `unlisted` (any dearer path of a window) and `traded`.
 
     `traded` is two columns: slots lent to the best token left out, and slots borrowed from the worst one kept.
     Its rows are `one_path`, `linking` and `budget`. Each of these names is a slice of the program.
@@ -38,20 +39,22 @@ class Master:
     def __init__(self, core: Core) -> None:
         data, paths = core.duals.data, core.columns
         self.core, self.data = core, data
-        self.nodes, self._leaving = np.unique(data.start[paths.pretoken] + paths.tail, return_index=True)
+        start, beyond = data.start[paths.window], paths.head > data.edges.length[paths.window]
+        # A window's first node stands for its row of one path, and each other for its conservation of flow.
+        self.nodes = np.unique(np.concatenate([start, start + paths.tail, (start + paths.head)[beyond]]))
         demands, self._demand = np.unique(2 * paths.edge + paths.passes, return_inverse=True)
         self.edge, self.passes = demands >> 1, demands & 1 == 1  # of each linking row
-        self.open_ended = np.unique(paths.pretoken[paths.whole & (core.width is not None)])
+        self.open_ended = np.unique(paths.window[paths.whole & (core.width is not None)])
         columns = _slices(len(core.tokens), len(paths.cost), len(self.open_ended), 2)
         self.select, self.take, self.unlisted, self.traded = columns
         self.one_path, self.linking, self.budget = _slices(len(self.nodes), len(demands), 1)
         # A path names a repeated token once, so the dual of its row is the weight of a term, not an edge's charge.
-        in_path_form = np.isin(data.pretoken[self.edge], paths.pretoken[paths.whole])
+        in_path_form = np.isin(data.window[self.edge], paths.window[paths.whole])
         self._once = (data.first_copy[self.edge] >= 0) & in_path_form
 
     @cached_property
     def weight(self) -> np.ndarray:
-        """For each pretoken, how far the duals of its rows are likely to move."""
+        """For each window, how far the duals of its rows are likely to move."""
         return 0.3 * np.minimum(self.core.duals.step / self.data.scale, 2.5 * self.core.worth)
 
     @cached_property
@@ -74,10 +77,10 @@ class Master:
         lower[self.select], upper[self.select], upper[self.traded] = fixed > 0, fixed >= 0, (data.slots, len(kept))
         dearer = duals.cheapest / data.scale + (0 if core.width is None else core.width)
         traded = -load[left_out].max(initial=0), load[kept].min(initial=2 * core.worth + 1)
-        settled = sum(np.delete(duals.cheapest, core.pretokens).tolist()) + duals.costs.of_bytes
+        settled = sum(np.delete(duals.cheapest, core.windows).tolist()) + duals.costs.of_bytes
         settled += sum(core.outside_charge[core.outside_charge < 0].tolist())
-        starts = paths.tail[self._leaving] == 0
-        weights = self.weight[paths.pretoken[self._leaving]], self.weight[data.pretoken[self.edge]], [2.5 * core.worth]
+        starts = np.isin(self.nodes, data.start)
+        weights = self.weight[data.window_at(self.nodes)], self.weight[data.window[self.edge]], [2.5 * core.worth]
         return Program(
             cost=np.concatenate([-load[core.tokens], paths.cost, dearer[self.open_ended], traded]),
             lower=lower,
@@ -93,10 +96,12 @@ class Master:
     def _matrix(self) -> sparse.csr_array:
         data, paths = self.data, self.core.columns
         select, take, unlisted, traded = map(_numbers, (self.select, self.take, self.unlisted, self.traded))
-        start, inner = data.start[paths.pretoken], paths.head < data.edges.length[paths.pretoken]
+        start, length = data.start[paths.window], data.edges.length[paths.window]
+        last, leaving, arriving = paths.head >= length, paths.tail > 0, paths.head != length
         entries: list[tuple[ArrayLike, ...]] = [
-            (np.searchsorted(self.nodes, start + paths.tail), take, 1),
-            (np.searchsorted(self.nodes, (start + paths.head)[inner]), take[inner], -1),
+            (np.searchsorted(self.nodes, start[last]), take[last], 1),
+            (np.searchsorted(self.nodes, (start + paths.tail)[leaving]), take[leaving], 1),
+            (np.searchsorted(self.nodes, (start + paths.head)[arriving]), take[arriving], -1),
             (np.searchsorted(self.nodes, data.start[self.open_ended]), unlisted, 1),
             (self.linking.start + self._demand, take[paths.owner], 1),
             (_numbers(self.linking), self.numbered(data.edges.token[self.edge]), np.where(self.passes, 1, -1)),
@@ -112,9 +117,9 @@ class Master:
 
     @cached_property
     def groups(self) -> Groups:
-        """A group for every pretoken. Its choices are its whole paths, and tokens go by their columns."""
+        """A group for every window. Its choices are its whole paths, and tokens go by their columns."""
         paths = self.core.columns.only(self.core.columns.whole)
-        first = np.searchsorted(paths.pretoken, np.arange(len(self.data.start) + 1))
+        first = np.searchsorted(paths.window, np.arange(len(self.data.start) + 1))
         tokens, kinds = self.numbered(self.data.edges.token[paths.edge]), np.where(paths.passes, EXCLUDED, NEEDED)
         return Groups(first, paths.first, tokens, kinds, len(self.core.tokens))
 
@@ -122,13 +127,13 @@ class Master:
     def path_hashes(self) -> np.ndarray:
         """A hash of each path's place and demands."""
         paths = self.core.columns
-        place = span_keys(self.data.start[paths.pretoken] + paths.tail, paths.head - paths.tail)
+        place = span_keys(self.data.start[paths.window] + paths.tail, paths.head - paths.tail)
         return mixed(hashed_runs(2 * paths.edge + paths.passes, np.diff(paths.first)) + mixed(-place))
 
     def start(self, node: Node) -> np.ndarray:
-        """The node's values; what a pretoken's paths then lack goes to those of least reduced cost."""
+        """The node's values; what a window's paths then lack goes to those of least reduced cost."""
         core, paths, values = self.core, self.core.columns, np.zeros(self.traded.stop)
-        z, w = node.known.of(self.path_hashes), paths.pretoken
+        z, w = node.known.of(self.path_hashes), paths.window
         reach = core.worth if core.width is None else np.minimum(core.width[w], core.worth)
         share = np.exp(-40 * paths.reduced_cost / reach) + 1e-12
         lacking = np.maximum(1 - np.bincount(w, z)[w], 0) * paths.whole
@@ -141,7 +146,16 @@ class Master:
         terms, wanted = duals.cuts.only(duals.cuts.size == 1), self._token_terms().fingerprints()
         hashes, which = np.unique(np.append(wanted, terms.fingerprints()), return_inverse=True)
         charge[self._once] = np.bincount(which[len(wanted) :], terms.weight, len(hashes))[which[: len(wanted)]]
-        return np.concatenate([self.core.columns.after[self._leaving], -charge / self.data.scale, [-self.core.price]])
+        return np.concatenate([self._potentials(), -charge / self.data.scale, [-self.core.price]])
+
+    def _potentials(self) -> np.ndarray:
+        """The duals of the `one_path` rows, at the core's own charges."""
+        data, paths, duals = self.data, self.core.columns, self.core.duals
+        potential, cheapest, single = -duals.toll_at(self.nodes), duals.cheapest / data.scale, ~paths.whole
+        tails = np.searchsorted(self.nodes, (data.start[paths.window] + paths.tail)[single])
+        potential[tails] = (paths.after - cheapest[paths.window])[single]
+        potential[np.searchsorted(self.nodes, data.start[self.core.windows])] = cheapest[self.core.windows]
+        return potential
 
     def vocabulary(self, select: np.ndarray, traded: np.ndarray) -> np.ndarray:
         """The value of every candidate, given those of these columns."""
@@ -171,7 +185,7 @@ class Master:
     def flows(self) -> tuple[sparse.csr_array, np.ndarray]:
         """The token edges' flows are this matrix times the master's columns, plus these constants.
 
-        A pretoken that the core does not follow keeps its cheapest path.
+        A window that the core does not follow keeps its cheapest path.
         """
         core, folded, listed = self.core, self.core.folded, len(self.core.columns.cost)
         pieces, constant = core.paths.pieces(self.data), core.duals.cheapest_flow().astype(float)

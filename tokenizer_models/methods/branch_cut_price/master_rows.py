@@ -39,7 +39,7 @@ class LiftedPart:
         self._paths = master.take.start + np.flatnonzero(master.core.columns.whole)
 
     def inherited(self) -> LiftedCuts:
-        """The core's cuts on several tokens, but for the terms of pretokens that are now in flow form."""
+        """The core's cuts on several tokens, but for the terms of windows that are now in flow form."""
         master, cuts = self.master, self.master.core.duals.cuts
         has_paths = np.diff(master.groups.first_choice) > 0
         cuts = cuts.only((cuts.size > 1) & ((cuts.group < 0) | has_paths[np.maximum(cuts.group, 0)]))
@@ -142,7 +142,7 @@ class SidePart:
         on_master, constant = on_select[:, core.tokens], on_select @ (1.0 * core.kept)
         on_master.resize(len(constant), master.traded.stop)
         if on_spans.nnz or on_counts.nnz:
-            (flows, settled), (crossing, is_byte), edges = master.flows, priced.span_flows, data.edges
+            (flows, settled), (crossing, is_byte), edges = master.flows, priced.span_flows, data.lattice.edges
             savings = edges.head - edges.tail - 1.0, np.arange(len(settled)), edges.first
             on_edges = on_spans @ crossing - on_counts @ sparse.csr_array(savings, (side.pretokens, len(settled)))
             on_master = on_master + on_edges @ flows
@@ -153,7 +153,7 @@ class SidePart:
         """For each row, the change in its multiplier that shifts its columns' costs by a share of what is at stake."""
         master, worth = self.master, self.master.core.worth
         at_stake = np.full(master.traded.stop, worth)
-        at_stake[master.take] = master.weight[master.core.columns.pretoken]
+        at_stake[master.take] = master.weight[master.core.columns.window]
         stake = (on_master != 0) @ at_stake + worth * np.diff(on_own.indptr)
         size = abs(on_master).sum(axis=1) + abs(on_own).sum(axis=1)
         return 0.2 * np.where(size > 0, stake / np.maximum(size, 1e-300), worth)

@@ -1,4 +1,4 @@
-"""The search for a pretoken's cheapest paths, when charges fall on its edges and on events."""
+"""The search for a window's cheapest paths, when charges fall on its edges and on events."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Prices(NamedTuple):
     """Integer charges, laid out for the search."""
 
     excludes_longer: bool
-    piece: np.ndarray  # the cost of each token or byte in each pretoken
+    piece: np.ndarray  # the cost of each token or byte in each window
     edge_cost: np.ndarray  # on top of that, or empty
     charge: np.ndarray  # on using an edge if positive, on passing it over if negative
     first_touch: np.ndarray  # edge e spells token `place[k]` of term `term[k]`, for k from first_touch[e]
@@ -27,10 +27,15 @@ class Prices(NamedTuple):
     failing: np.ndarray  # for each term, the cells outside its event that the path so far leaves possible
     weight: np.ndarray
     salt: np.ndarray  # empty, or not zero for an edge that sets apart two paths that imply the same events
+    first_entry: np.ndarray  # entering window w at node u costs `toll[first_entry[w] + u]`,
+    toll: np.ndarray  # and the window before is refunded as much for an edge that ends there
 
 
 class Walk(NamedTuple):
-    """Working space. Options are numbered within the pretoken: a node's byte, then its edges, shortest first."""
+    """Working space. Options are numbered within the window: a node's byte, then its edges, shortest first.
+
+    A path ends at the last node, wherever its last edge does. It starts with one of that node's options: the entries.
+    """
 
     first: np.ndarray  # of each node's options
     edge: np.ndarray  # of each option, or -1
@@ -49,13 +54,17 @@ class Walk(NamedTuple):
 def new_walk(edges: Edges, prices: Prices) -> Walk:
     touches = np.diff(prices.first_touch[edges.first]).max(initial=0)
     tables = np.empty((touches + 1, 2), np.int64), np.zeros((_CACHE + 1, 2), np.int64)
-    return Walk._make([*np.tile(edges.scratch(10), 3), *tables])
+    return Walk._make([*np.tile(edges.scratch(10), 4), *tables])
 
 
 @kernel(allocates=False)
-def lay_out(edges: Edges, w: int, prices: Prices, walk: Walk, focus: int, kind: int) -> None:
-    """List and cost the options of pretoken w. The `focus` edge, if any, is free of charge."""
+def lay_out(edges: Edges, w: int, prices: Prices, walk: Walk, focus: int, kind: int) -> int:
+    """List and cost the options of window w, and return the least cost of a path, events aside.
+
+    The `focus` edge, if any, is free of charge.
+    """
     length, count, e = edges.length[w], prices.piece[w], edges.first[w + 1] - 1
+    entries, exits = prices.first_entry[w], prices.first_entry[w + 1]
     k = walk.first[length] = edges.first[w + 1] - edges.first[w] + length
     at = edges.tail[focus] if kind != ANY else -1
     walk.after[length] = 0
@@ -66,12 +75,21 @@ def lay_out(edges: Edges, w: int, prices: Prices, walk: Walk, focus: int, kind: 
             edge, head = (e, np.int64(edges.head[e])) if more else (-1, i + 1)
             charge = prices.charge[e] if more and e != focus else 0
             cost = plain + max(charge, 0) + (prices.edge_cost[e] if more and len(prices.edge_cost) else 0)
+            if head >= length:
+                cost, head = cost - prices.toll[exits + head - length], length
             if i <= at < head and kind != _kind(prices, edge, focus, i == at):
                 cost = FAR
             k, e, plain = k - 1, e - more, plain + max(-charge, 0)
             walk.edge[k], walk.head[k], walk.cost[k] = edge, head, cost
             best = min(best, cost + walk.after[head])
         walk.first[i], walk.after[i] = k, best
+    best, k = FAR, walk.first[length]
+    for u in range(exits - entries):
+        cost = FAR if 0 <= at < u and kind != AVOIDING else prices.toll[entries + u]
+        walk.edge[k + u], walk.head[k + u], walk.cost[k + u] = -1, u, cost
+        best = min(best, cost + walk.after[u])
+    walk.first[length + 1] = k + exits - entries
+    return best
 
 
 @kernel(allocates=False, inline="always")
@@ -86,7 +104,11 @@ def cheapest_of_each_kind(edges: Edges, w: int, prices: Prices, walk: Walk, focu
     lay_out(edges, w, prices, walk, focus, np.int64(ANY))
     at, before, using, passing, avoiding = edges.tail[focus], walk.spent, FAR, FAR, FAR
     for i in range(at + 1):
-        before[i] = FAR if i else 0
+        before[i] = FAR
+    for k in range(walk.first[edges.length[w]], walk.first[edges.length[w] + 1]):
+        before[walk.head[k]] = walk.cost[k]
+        if walk.head[k] > at:
+            avoiding = min(avoiding, walk.cost[k] + walk.after[walk.head[k]])
     for i in range(at + 1):
         for k in range(walk.first[i], walk.first[i + 1]):
             head, spent = walk.head[k], before[i] + walk.cost[k]
@@ -102,10 +124,10 @@ def cheapest_of_each_kind(edges: Edges, w: int, prices: Prices, walk: Walk, focu
 
 @kernel(allocates=False)
 def cheapest(edges: Edges, w: int, prices: Prices, walk: Walk, focus: int, kind: int, limit: int) -> int:
-    """The cost of pretoken w's cheapest path of this kind, or `limit` if that is less."""
-    lay_out(edges, w, prices, walk, focus, kind)
+    """The cost of window w's cheapest path of this kind, or `limit` if that is less."""
+    least = lay_out(edges, w, prices, walk, focus, kind)
     if prices.first_touch[edges.first[w]] == prices.first_touch[edges.first[w + 1]]:
-        return min(limit, walk.after[0])
+        return min(limit, least)
     depth = next_path(edges.length[w], prices, walk, 0, limit)
     while depth:
         limit = walk.spent[depth]
@@ -122,7 +144,8 @@ def next_path(length: int, prices: Prices, walk: Walk, depth: int, limit: int) -
     if depth:
         depth -= 1
     else:
-        walk.tail[0], walk.spent[0], walk.mark[0], walk.mark[1], walk.taken[0] = 0, 0, 0, 0, walk.first[1]
+        walk.tail[0], walk.taken[0] = length, walk.first[length + 1]
+        walk.spent[0], walk.mark[0], walk.mark[1] = 0, 0, 0
         walk.seen[0, 0] += 1
         walk.state[0] = mixed_bits(-walk.seen[0, 0])
     while depth >= 0:
@@ -135,7 +158,9 @@ def next_path(length: int, prices: Prices, walk: Walk, depth: int, limit: int) -
             depth -= 1
             continue
         spent, head, state = walk.spent[depth] + walk.cost[k], walk.head[k], walk.state[depth]
-        for option in range(k + (walk.edge[k] < 0), walk.first[i + 1] if prices.excludes_longer else k + 1):
+        if depth == 0 and len(prices.salt):
+            state += mixed_bits(head << 40)  # paths from different entries cannot stand for each other
+        for option in range(k + (walk.edge[k] < 0), walk.first[i + 1] if prices.excludes_longer and depth else k + 1):
             e = walk.edge[option]
             if len(prices.salt):
                 state += mixed_bits(prices.salt[e] * (1 if option == k else -1))
@@ -151,7 +176,8 @@ def next_path(length: int, prices: Prices, walk: Walk, depth: int, limit: int) -
         walk.taken[depth], walk.mark[depth + 1], walk.spent[depth + 1] = k, size, spent
         key = mixed_bits(state + head)
         slot = 1 + (key & _CACHE - 1)
-        if spent + walk.after[head] < limit and (walk.seen[slot, 0] != key or spent < walk.seen[slot, 1]):
+        is_new = head == length or walk.seen[slot, 0] != key or spent < walk.seen[slot, 1]
+        if spent + walk.after[head] < limit and is_new:
             depth += 1
             walk.seen[slot, 0], walk.seen[slot, 1], walk.state[depth] = key, spent, state
             if head == length:
@@ -176,8 +202,37 @@ def cheapest_of_each(edges: Edges, prices: Prices, walk: Walk, out: np.ndarray) 
 
 
 @kernel(allocates=False)
+def distances_across_breaks(
+    edges: Edges, prices: Prices, walk: Walk, windows: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> None:
+    """For each entry of these linked `windows`, the cost from its pretoken's start and to its end.
+
+    Both are less those of the window's first node. The tolls serve as working space.
+    """
+    first, toll = prices.first_entry, prices.toll
+    for w in windows:
+        for v in range(first[w + 1], first[w + 2]):
+            for u in range(first[w], first[w + 1]):
+                toll[u] = before[u]
+            for u in range(first[w + 1], first[w + 2]):
+                toll[u] = 0 if u == v else -FAR
+            before[v] = cheapest(edges, w, prices, walk, np.int64(NO_EDGE), np.int64(ANY), np.int64(FAR))
+        for v in range(first[w + 2] - 1, first[w + 1] - 1, -1):
+            before[v] = min(before[v] - before[first[w + 1]], FAR // 2)
+    for w in windows[::-1]:
+        for u in range(first[w], first[w + 1]):
+            for v in range(first[w], first[w + 1]):
+                toll[v] = 0 if u == v else FAR
+            for v in range(first[w + 1], first[w + 2]):
+                toll[v] = -after[v]
+            after[u] = cheapest(edges, w, prices, walk, np.int64(NO_EDGE), np.int64(ANY), np.int64(FAR))
+        for u in range(first[w + 1] - 1, first[w] - 1, -1):
+            after[u] -= after[first[w]]
+
+
+@kernel(allocates=False)
 def cheapest_flows(edges: Edges, prices: Prices, walk: Walk, used: np.ndarray) -> None:
-    """Mark the edges of each pretoken's cheapest path, events aside. Ties go to the longer piece."""
+    """Mark the edges of each window's cheapest path from its first node, events aside. Ties go to the longer piece."""
     for w in range(len(edges.counts)):
         lay_out(edges, w, prices, walk, np.int64(NO_EDGE), np.int64(ANY))
         i = 0

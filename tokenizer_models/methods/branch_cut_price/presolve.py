@@ -151,30 +151,30 @@ class CorePaths:
     def choices(self) -> Choices:
         """For each byte, the edges that cross it."""
         data, flow = self._master.data, self.edge_values()
-        edges = data.edges_in(np.unique(data.pretoken[fractional(flow)]))
-        for w, some in groupby(edges[flow[edges] > POSITIVE].tolist(), data.pretoken.__getitem__):
+        edges = data.edges_in(np.unique(data.window[fractional(flow)]))
+        for w, some in groupby(edges[flow[edges] > POSITIVE].tolist(), data.window.__getitem__):
             crossing: dict[int, list[Choice]] = defaultdict(list)
             for edge in some:
                 choice = self.on_edge(edge), self._tokens([edge]), self._tokens(self._longer(edge))
                 for node in range(data.edges.tail[edge], data.edges.head[edge]):
                     crossing[node].append(choice)
             for _, same in groupby(crossing.values(), lambda group: list(map(id, group))):
-                yield int(w), next(same)
+                yield int(self._master.data.pretoken_of[w]), next(same)
 
     def path_choices(self) -> Choices:
-        """For each pretoken in path form with something fractional, all its paths."""
+        """For each window in path form with something fractional, all its paths."""
         paths = self._master.core.columns
-        undecided = np.isin(paths.pretoken, paths.pretoken[fractional(loaded(self._take))]) & paths.whole
-        for w, some in groupby(np.flatnonzero(undecided).tolist(), paths.pretoken.__getitem__):
+        undecided = np.isin(paths.window, paths.window[fractional(loaded(self._take))]) & paths.whole
+        for w, some in groupby(np.flatnonzero(undecided).tolist(), paths.window.__getitem__):
             group = []
             for p in some:
                 edges, passes = (entries[paths.first[p] : paths.first[p + 1]] for entries in (paths.edge, paths.passes))
                 group.append((self._take[p], self._tokens(edges[~passes]), self._tokens(edges[passes])))
-            yield int(w), group
+            yield int(self._master.data.pretoken_of[w]), group
 
     def _longer(self, edge: int) -> Iterator[int]:
         data = self._master.data
-        for other in range(edge + 1, data.edges.first[data.pretoken[edge] + 1] * self.lattice.excludes_longer):
+        for other in range(edge + 1, data.edges.first[data.window[edge] + 1] * self.lattice.excludes_longer):
             if data.edges.tail[other] == data.edges.tail[edge] and self._in_core[other]:
                 yield other
 

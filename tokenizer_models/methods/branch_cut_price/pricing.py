@@ -1,9 +1,9 @@
 """The pricing of tokens.
 
-For one token at a time, find what it is worth to each pretoken that holds it, given all other charges. The
+For one token at a time, find what it is worth to each window that holds it, given all other charges. The
 distance of that total from the price of a slot is its *margin*: the bound rises by so much if the token is fixed
 the wrong way. The token's charges are then reset, never lowering the bound, so as to share the margin among its
-pretokens. That leaves room for the core's next duals without the token having to enter the core.
+windows. That leaves room for the core's next duals without the token having to enter the core.
 """
 
 from itertools import pairwise
@@ -29,8 +29,8 @@ from tokenizer_models.methods.branch_cut_price.paths import (
 )
 
 _KEPT_FROM_PRICE = 0.1  # the most of its margin that a load keeps for itself, in worths of a slot
-_REACH = 1.5  # the most room given to one pretoken, in its steps
-_WORK_BETWEEN_POLLS = 10_000_000  # each edge takes a pass over the edges of its pretoken
+_REACH = 1.5  # the most room given to one window, in its steps
+_WORK_BETWEEN_POLLS = 10_000_000  # each edge takes a pass over the edges of its window
 _UNKNOWN = FAR
 
 
@@ -40,7 +40,7 @@ class _Tokens(NamedTuple):
     shared: np.ndarray  # the part of the margin that lies in the charges
 
 
-class _Pretokens(NamedTuple):
+class _Windows(NamedTuple):
     of_edge: np.ndarray
     reach: np.ndarray
     cheapest: np.ndarray  # or _UNKNOWN, where a new charge may have changed it
@@ -55,7 +55,7 @@ class Pricing:
         self.shared = np.zeros(len(duals.charge), np.float32) if shared is None else shared.copy()
         in_all = np.bincount(data.edges.token, self.shared, len(duals.load)).astype(float)
         self._tokens = _Tokens(duals.fixed, price * data.scale - duals.load + in_all, in_all)
-        self._pretokens = _Pretokens(data.pretoken, (_REACH * duals.step).astype(np.int64), duals.cheapest.copy())
+        self._windows = _Windows(data.window, (_REACH * duals.step).astype(np.int64), duals.cheapest.copy())
         self._walk = new_walk(data.edges, self._prices)
 
     @property
@@ -87,11 +87,11 @@ class Pricing:
         first = np.flatnonzero(np.diff(data.edges.token[edges], prepend=-1, append=-1))
         limits = np.empty((np.diff(first).max(initial=0), 3))
         kept = -1.0 if worth is None else _KEPT_FROM_PRICE * worth * data.scale
-        work = np.cumsum(np.append(0, np.diff(data.edges.first)[data.pretoken[edges]]))[first]
+        work = np.cumsum(np.append(0, np.diff(data.edges.first)[data.window[edges]]))[first]
         polls = np.unique(np.searchsorted(work, np.arange(0, work.max(initial=0), _WORK_BETWEEN_POLLS)))
         for low, high in pairwise([*polls.tolist(), len(first)]):
             if not stop():
-                state = self._prices, self._walk, self._tokens, self._pretokens, self.shared
+                state = self._prices, self._walk, self._tokens, self._windows, self.shared
                 _reset(data.edges, *state, first[low : high + 1], edges, kept, limits)
 
 
@@ -101,7 +101,7 @@ def _reset(
     prices: Prices,
     walk: Walk,
     tokens: _Tokens,
-    pretokens: _Pretokens,
+    windows: _Windows,
     shared: np.ndarray,
     first: np.ndarray,
     order: np.ndarray,
@@ -113,9 +113,9 @@ def _reset(
         size, t, worth = first[n + 1] - first[n], edges.token[order[first[n]]], 0.0
         for k in range(size):
             e = order[first[n] + k]
-            w, before = pretokens.of_edge[e], prices.charge[e]
-            low, high = _indifference(edges, w, e, prices, walk, pretokens.cheapest, pretokens.reach[w])
-            limits[k, 0], limits[k, 1], limits[k, 2] = low, high, pretokens.reach[w]
+            w, before = windows.of_edge[e], prices.charge[e]
+            low, high = _indifference(edges, w, e, prices, walk, windows.cheapest, windows.reach[w])
+            limits[k, 0], limits[k, 1], limits[k, 2] = low, high, windows.reach[w]
             worth += prices.charge[e]
             tokens.margin[t] += before - prices.charge[e] - shared[e]
             tokens.shared[t] -= shared[e]
@@ -130,14 +130,14 @@ def _reset(
             if charge != prices.charge[e]:
                 shared[e] = charge - prices.charge[e]
                 tokens.shared[t] += shared[e]
-                prices.charge[e], pretokens.cheapest[pretokens.of_edge[e]] = charge, _UNKNOWN
+                prices.charge[e], windows.cheapest[windows.of_edge[e]] = charge, _UNKNOWN
 
 
 @kernel(allocates=False)
 def _indifference(
     edges: Edges, w: int, e: int, prices: Prices, walk: Walk, values: np.ndarray, reach: int
 ) -> tuple[int, int]:
-    """Give edge e the charge at which its pretoken is indifferent to the token, and return its limits.
+    """Give edge e the charge at which its window is indifferent to the token, and return its limits.
 
     Below the first limit a path that uses the edge would win; above the second, one that passes it over.
     """

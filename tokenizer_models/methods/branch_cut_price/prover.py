@@ -24,6 +24,7 @@ from tokenizer_models.methods.branch_cut_price.node_solve import NodeSolve, Repo
 from tokenizer_models.methods.branch_cut_price.other_families import OtherFamilies
 from tokenizer_models.methods.branch_cut_price.sampling import search_from_draws
 from tokenizer_models.methods.branch_cut_price.tree import Branch, Tree
+from tokenizer_models.methods.branch_cut_price.windows import LONGEST_IN_PATHS, chosen_breaks
 from tokenizer_models.methods.run import Run
 
 _STEPS_PER_ROUND = 500
@@ -36,13 +37,16 @@ _ROWS_OF_GRACE = 100_000  # so much work is cheap enough not to ask whether it p
 
 def first_nodes(run: Run) -> list[Node]:
     """Where the sweep ended or, in a resumed run that had none, the leaves of the certificate."""
-    data = ProofData(run.lattice, run.slots, run.side)
+    lattice, certificate = run.lattice, run.incumbent.certificate
     if run.sweep is not None and run.point is not None:
-        use, block = run.sweep.all_multipliers()
+        is_long = lattice.lengths.max() > LONGEST_IN_PATHS
+        breaks = chosen_breaks(lattice.edges, run.sweep.flow) if is_long else np.zeros(0, np.int64)
+        data, (use, block) = ProofData(lattice, run.slots, run.side, breaks), run.sweep.all_multipliers()
         duals = Duals.of_charges(data, use - block if len(block) else use, run.point.side_multipliers)
         return [Node(duals, run.point.price, run.point.x)]
-    assert run.incumbent.certificate is not None
-    every = (duals_of(data, leaf) for leaf in run.incumbent.certificate.leaves)
+    assert certificate is not None
+    data = ProofData(lattice, run.slots, run.side, certificate.breaks)
+    every = (duals_of(data, leaf) for leaf in certificate.leaves)
     return [Node(each, 0.0, 1.0 * best_tokens(each.load, data.slots, each.fixed > 0)) for each in every]
 
 

@@ -70,20 +70,22 @@ class PricedRows:
         data, side = self.data, self.side
         if data.side is None and not self.multipliers.any():
             return plain_costs(data)
-        reduced, lengths = np.abs(side.reduced_costs(self.multipliers)) * data.scale, data.edges.length
+        reduced, lengths = np.abs(side.reduced_costs(self.multipliers)) * data.scale, data.lattice.lengths
         most = reduced[: side.flow.stop].sum() * lengths.max() + reduced[side.tokens_in] @ lengths
         if most > _MOST_COST:
             raise OverflowError("the costs or the multipliers of the side rows are too large for 64 bits")
         costs, (crossing, is_byte) = side.costs(self.multipliers, data.scale), self.span_flows
         edge = crossing.T @ costs.span if len(costs.span) else costs.span
-        return EdgeCosts(costs.token, edge, costs.pretoken, int(costs.span[is_byte].sum()), costs.constant)
+        piece = costs.pretoken[data.pretoken_of]
+        return EdgeCosts(costs.token, edge, piece, int(costs.span[is_byte].sum()), costs.constant)
 
     @cached_property
     def span_flows(self) -> tuple[sparse.csr_array, np.ndarray]:
         """The flows on the spans are this matrix times those on the token edges, plus 1 where this mask is set."""
         data, (position, length) = self.data, self.side.spans.T
         is_byte, pieces = length == 1, np.flatnonzero(length > 1)
-        near = data.edges_in(np.unique(np.searchsorted(data.start, position[is_byte], side="right") - 1))
+        windows = data.window_at(position[is_byte])
+        near = data.edges_in(np.union1d(windows, np.maximum(windows - 1, 0)))  # an edge may come from the one before
         tail, size = spans_of(data.span[near])
         low, high = np.searchsorted(position[is_byte], [tail, tail + size])
         rows = np.append(pieces, np.flatnonzero(is_byte)[runs(low, high - low)])
@@ -100,8 +102,9 @@ class PricedRows:
     def watched_edges(self) -> np.ndarray:
         """The edges on which two paths must agree before one can stand for the other."""
         counted = self.side.program.matrix[:, self.side.tokens_in]
-        pretokens = np.unique(counted[np.diff(counted.indptr) <= _FEW_PRETOKENS].indices)
-        return np.append(self.span_flows[0][self.in_rows[self.side.flow]].indices, self.data.edges_in(pretokens))
+        pretokens = counted[np.diff(counted.indptr) <= _FEW_PRETOKENS].indices
+        windows = np.flatnonzero(np.isin(self.data.pretoken_of, pretokens))
+        return np.append(self.span_flows[0][self.in_rows[self.side.flow]].indices, self.data.edges_in(windows))
 
     def only(self, kept: np.ndarray) -> "PricedRows":
         side = replace(self.side, program=self.side.program.only_rows(kept))
