@@ -101,6 +101,8 @@ class Leaf:
 
     Under the objective "worst", `sources` holds the cost of a token in each source. A pretoken's edges then start at
     the sum of these times its occurrences in each source, in place of count * scale.
+
+    The pretokens of its `parts` are bounded there instead, and have no multipliers here.
     """
 
     scale: int
@@ -110,6 +112,19 @@ class Leaf:
     cycles: tuple[Cycle, ...] = ()
     decisions: tuple[tuple[bytes, bool], ...] = ()
     sources: tuple[int, ...] = ()
+    parts: tuple["Part", ...] = ()
+
+
+class Part(NamedTuple):
+    """Some pretokens with a tree of their own, whose `leaves` have their parent's scale.
+
+    The tree bounds scale * (the tokens of these pretokens) + (the `costs` of the selected tokens), with no budget.
+    That bound stands for their cheapest paths, and Q gains the costs.
+    """
+
+    pretokens: np.ndarray
+    costs: tuple[tuple[bytes, int], ...]
+    leaves: tuple[Leaf, ...]
 
 
 @dataclass(frozen=True, eq=False)

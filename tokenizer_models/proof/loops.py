@@ -105,6 +105,7 @@ def nearest_marked(parent: np.ndarray, marked: np.ndarray) -> np.ndarray:
 @kernel
 def cheapest_paths(
     edges: Edges,
+    which: np.ndarray,
     prices: np.ndarray,
     steps: np.ndarray,
     rows: np.ndarray,
@@ -114,16 +115,16 @@ def cheapest_paths(
     paths: np.ndarray,
     scratch: np.ndarray,
 ) -> tuple[int, int, list[tuple[int, int, int, int, int]]]:
-    """Put each pretoken's cheapest charged path in `paths`, and add each edge's refund to its node's `load`.
+    """Put the cheapest charged path of each pretoken `which` in `paths`, and add each refund to its node's `load`.
 
-    `rows` of (place, length, use, block) are sorted. Returns the number of rows that met no edge, the largest integer
-    that arose, and the edges of the `listed` pretokens as (pretoken, tail, head, node, cost). If the inputs and that
-    integer are below LIMIT, nothing has overflowed.
+    `which`, and `rows` of (place, length, use, block), are sorted. Returns the number of rows that met no edge, the
+    largest integer that arose, and the edges of the `listed` pretokens as (pretoken, tail, head, node, cost). If the
+    inputs and that integer are below LIMIT, nothing has overflowed.
     """
     starts, longest, shorter, length, tree = edges
     potential, rest = scratch[0], scratch[1]
     row, largest, found = len(rows), 0, []
-    for w in range(len(prices) - 1, -1, -1):
+    for w in which[::-1]:
         size = starts[w + 1] - starts[w]
         potential[size] = rest[size] = 0
         for tail in range(size - 1, -1, -1):

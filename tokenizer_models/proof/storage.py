@@ -13,13 +13,13 @@ import numpy as np
 
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
-from tokenizer_models.proof.certificate import Certificate, Cycle, Leaf, Scope, Term
+from tokenizer_models.proof.certificate import Certificate, Cycle, Leaf, Part, Scope, Term
 
 RESULT_FILE = "result.json"
 CERTIFICATE_FILE = "certificate.npz"
 FORMAT = "tokenizer-models result"
 VERSION = 1
-_CERTIFICATE_VERSION = 2  # version 1 has no breaks
+_CERTIFICATE_VERSION = 2  # version 1 has no breaks and no parts
 
 _NONE = type(None)
 _FIGURE_TYPES: dict[str, tuple[type, ...]] = {
@@ -105,13 +105,13 @@ def certificate_to_bytes(certificate: Certificate) -> bytes:
     tokens: dict[bytes, int] = {}
     events: dict[tuple[int, tuple[bytes, ...], int], int] = {}
 
-    def numbered(pairs: Iterable[tuple[bytes, bool]]) -> np.ndarray:
+    def numbered(pairs: Iterable[tuple[bytes, int]]) -> np.ndarray:
         return _table([(tokens.setdefault(token, len(tokens)), mark) for token, mark in pairs], 2)
 
     arrays = {"header": np.array([_CERTIFICATE_VERSION, certificate.bound, certificate.reduced], np.int64)}
     arrays["breaks"] = _narrowed(certificate.breaks)
-    arrays["scales"] = np.array([leaf.scale for leaf in certificate.leaves], np.int64)
-    for n, leaf in enumerate(certificate.leaves):
+
+    def add(leaf: Leaf, n: str) -> None:
         numbers = [events.setdefault(term[:3], len(events)) for term in leaf.terms]
         links = [link for cycle in leaf.cycles for link in zip(cycle.tokens, cycle.differ, strict=True)]
         arrays[f"steps_{n}"] = _narrowed(np.asarray(leaf.steps))
@@ -122,6 +122,16 @@ def certificate_to_bytes(certificate: Certificate) -> bytes:
         arrays[f"decisions_{n}"] = numbered(leaf.decisions)
         if leaf.sources:
             arrays[f"sources_{n}"] = np.array(leaf.sources, np.int64)
+        if leaf.parts:
+            arrays[f"parts_{n}"] = np.array([len(part.leaves) for part in leaf.parts], np.int64)
+        for p, part in enumerate(leaf.parts):
+            arrays[f"pretokens_{n}_{p}"], arrays[f"costs_{n}_{p}"] = part.pretokens, numbered(part.costs)
+            for m, each in enumerate(part.leaves):
+                add(each, f"{n}_{p}_{m}")
+
+    arrays["scales"] = np.array([leaf.scale for leaf in certificate.leaves], np.int64)
+    for number, leaf in enumerate(certificate.leaves):
+        add(leaf, str(number))
     arrays["events"] = _table([(window, len(members)) for window, members, _ in events], 2)
     arrays["event_cells"] = np.array([int(cells) for _, _, cells in events], np.uint64)
     members = [tokens.setdefault(token, len(tokens)) for _, group, _ in events for token in group]
@@ -144,6 +154,22 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
     def rows(key: str) -> Iterable[tuple[int, int]]:
         return zip(*integers(key, 2).T.tolist(), strict=True)
 
+    def leaf(n: str, scale: int) -> Leaf:
+        terms = tuple(Term(*events[event], weight) for event, weight in rows(f"terms_{n}"))
+        sizes, weights = integers(f"cycles_{n}", 2).T
+        members = _split(tuple(tokens[t] for t, _ in rows(f"links_{n}")), sizes)
+        differ = _split(tuple(bool(mark) for _, mark in rows(f"links_{n}")), sizes)
+        cycles = tuple(map(Cycle, members, differ, weights.tolist()))
+        decisions = tuple((tokens[t], bool(mark)) for t, mark in rows(f"decisions_{n}"))
+        sources, parts = (integers(key).tolist() if key in arrays else [] for key in (f"sources_{n}", f"parts_{n}"))
+        steps, edges = integers(f"steps_{n}").astype(np.int64, copy=False), integers(f"edges_{n}", 5)
+        its_parts = tuple(part(f"{n}_{p}", count, scale) for p, count in enumerate(parts))
+        return Leaf(scale, steps, edges, terms, cycles, decisions, tuple(sources), its_parts)
+
+    def part(n: str, leaves: int, scale: int) -> Part:
+        costs = tuple((tokens[t], cost) for t, cost in rows(f"costs_{n}"))
+        return Part(integers(f"pretokens_{n}"), costs, tuple(leaf(f"{n}_{m}", scale) for m in range(leaves)))
+
     try:
         version, bound, reduced = integers("header").tolist()
         _require_version(version, _CERTIFICATE_VERSION)
@@ -152,17 +178,7 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
         windows, sizes = integers("events", 2).T
         groups = _split(tuple(tokens[t] for t in integers("event_tokens").tolist()), sizes)
         events = dict(enumerate(zip(windows.tolist(), groups, integers("event_cells").tolist(), strict=True)))
-        leaves = []
-        for n, scale in enumerate(integers("scales").tolist()):
-            terms = tuple(Term(*events[event], weight) for event, weight in rows(f"terms_{n}"))
-            sizes, weights = integers(f"cycles_{n}", 2).T
-            members = _split(tuple(tokens[t] for t, _ in rows(f"links_{n}")), sizes)
-            differ = _split(tuple(bool(mark) for _, mark in rows(f"links_{n}")), sizes)
-            cycles = tuple(map(Cycle, members, differ, weights.tolist()))
-            decisions = tuple((tokens[t], bool(mark)) for t, mark in rows(f"decisions_{n}"))
-            sources = tuple(integers(f"sources_{n}").tolist()) if f"sources_{n}" in arrays else ()
-            steps, edges = integers(f"steps_{n}").astype(np.int64, copy=False), integers(f"edges_{n}", 5)
-            leaves.append(Leaf(scale, steps, edges, terms, cycles, decisions, sources))
+        leaves = [leaf(str(n), scale) for n, scale in enumerate(integers("scales").tolist())]
     except KeyError as error:
         raise InputError(f"{name} is damaged: it lacks the entry {error}.") from None
     except ValueError as error:

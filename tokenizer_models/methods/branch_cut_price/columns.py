@@ -133,7 +133,9 @@ def cheap_paths(
     first_named = rows[:, _FIRST_BIT] + before[-1] * (rows[:, _NODES] != 0)
     start = data.start[rows[:, _WINDOW]]
     leaves = rows[:, _HEAD] >= edges.length[rows[:, _WINDOW]]
-    tolls = duals.toll_at(start + rows[:, _TAIL]) * (rows[:, _NODES] != 0) - duals.toll_at(start + rows[:, _HEAD]) * leaves
+    tolls = (
+        duals.toll_at(start + rows[:, _TAIL]) * (rows[:, _NODES] != 0) - duals.toll_at(start + rows[:, _HEAD]) * leaves
+    )
     return Columns(
         rows[:, _WINDOW].copy(),
         rows[:, _TAIL].copy(),
@@ -191,7 +193,9 @@ def _add_paths(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listi
     while depth:
         row = rows[kept]
         tail, first_bit = walk.tail[1], listing.firsts_before[edges.first[w]]
-        _begin(row, w, tail, _head(edges, walk, walk.taken[depth - 1]), first_bit, walk.spent[depth], listing.cheapest[w])
+        _begin(
+            row, w, tail, _head(edges, walk, walk.taken[depth - 1]), first_bit, walk.spent[depth], listing.cheapest[w]
+        )
         row[_COST], row[_NODES] = walk.cost[walk.taken[0]], 1 << tail
         for d in range(1, depth):
             _extend(row, prices, walk, listing.firsts_before, listing.stands_for, walk.tail[d], walk.taken[d])

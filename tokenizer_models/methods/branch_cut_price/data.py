@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from tokenizer_models.methods.branch_cut_price.windows import in_windows
 from tokenizer_models.methods.first_order.bound import safe_scale
 
 LENGTH_BITS = 24  # in a span's key
+
+
+class TokenCosts(NamedTuple):
+    """What stands for the budget in a part of a larger problem, whose `scale` and `worth` of a slot these are."""
+
+    each: np.ndarray
+    scale: int
+    worth: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +34,7 @@ class ProofData:
     slots: int
     side: SideRows | None = None
     breaks: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    token_costs: TokenCosts | None = None
 
     @cached_property
     def _in_windows(self) -> tuple[Edges, np.ndarray]:
@@ -56,7 +66,7 @@ class ProofData:
     @cached_property
     def scale(self) -> int:
         """Multipliers are whole numbers of 1 / scale tokens."""
-        return safe_scale(self.lattice.edges, spare_bits=4)
+        return self.token_costs.scale if self.token_costs else safe_scale(self.lattice.edges, spare_bits=4)
 
     @cached_property
     def window(self) -> np.ndarray:

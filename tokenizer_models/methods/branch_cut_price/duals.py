@@ -177,6 +177,13 @@ class Duals:
         return other
 
 
+def tokens_by_pretoken(data: ProofData, selected: np.ndarray) -> np.ndarray:
+    """What each pretoken costs under a vocabulary, times the scale: any path against the rule is charged out."""
+    too_dear = (data.edges.counts * data.lattice.lengths[data.pretoken_of] * data.scale)[data.window]
+    charge = too_dear * np.where(selected[data.edges.token], np.int8(-data.lattice.excludes_longer), np.int8(1))
+    return np.bincount(data.pretoken_of, Duals(data, charge).cheapest)
+
+
 def token_terms(data: ProofData, edges: np.ndarray, passes: np.ndarray) -> LiftedCuts:
     """Terms that charge for using, or passing over, each edge's token: once, however often a path does."""
     tokens = data.edges.token[edges, None].astype(np.int64)

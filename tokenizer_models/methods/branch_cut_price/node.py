@@ -44,6 +44,8 @@ class Node:
     @cached_property
     def worth(self) -> float:
         """What a selected token must save: the price of a slot and its own cost. Tolerances are shares of this."""
+        if given := self.duals.data.token_costs:
+            return given.worth
         costs = np.abs(self.duals.costs.token) @ self.x / max(self.x.sum(), 1) / self.duals.data.scale
         return max(self.price + costs, 1.0)
 

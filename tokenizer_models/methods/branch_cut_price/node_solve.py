@@ -39,6 +39,7 @@ class NodeSolve:
     lifted: Sequence[str]
     others: OtherFamilies | None
     target: float  # a bound above this is enough
+    precision: float  # of the LPs, in tokens
     warm: Backend
     finisher: Backend | None = None
 
@@ -51,11 +52,11 @@ class NodeSolve:
         began = time.monotonic()
         with CoreSolver(node, self.warm, self.lifted, self.others, stop) as solver:
             yield Report("build", seconds=time.monotonic() - began)
-            tolerance, session = 0.05 / max(abs(node.duals.value), 1.0), solver.session
+            tolerance, session = self.precision / max(abs(node.duals.value), 1.0), solver.session
             for step in solver.rounds(_ROUNDS, tolerance):
                 stage, near = "cuts" if step.number else "core", step.solution
                 yield Report(stage, self.warm.name, near, session.program.size, step.cuts)
-                if near.bound > self.target + 0.03:  # pricing can lose a little to rounding
+                if near.bound > self.target + 0.6 * self.precision:  # pricing can lose a little to rounding
                     if self.others and not self.others.is_called and near.values is not None:
                         solver.separate(near.values)  # whoever gives a family wants to see it run
                     break

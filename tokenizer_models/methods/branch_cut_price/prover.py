@@ -4,10 +4,6 @@ Choices rest on rounds and bounds, never on the clock or the number of processor
 """
 
 import math
-import threading
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 
@@ -15,24 +11,21 @@ import solvers
 from tokenizer_models.cuts import core_families
 from tokenizer_models.errors import InputError
 from tokenizer_models.heuristics.rounding import best_tokens
-from tokenizer_models.memory import available_memory
 from tokenizer_models.methods.branch_cut_price.data import ProofData
 from tokenizer_models.methods.branch_cut_price.duals import Duals
+from tokenizer_models.methods.branch_cut_price.in_parts import prove_in_parts
+from tokenizer_models.methods.branch_cut_price.leaf_solver import ROWS_OF_GRACE, LeafSolver, Task
 from tokenizer_models.methods.branch_cut_price.leaves import duals_of
 from tokenizer_models.methods.branch_cut_price.node import Node
-from tokenizer_models.methods.branch_cut_price.node_solve import NodeSolve, Report, Reports
+from tokenizer_models.methods.branch_cut_price.node_solve import Report
 from tokenizer_models.methods.branch_cut_price.other_families import OtherFamilies
 from tokenizer_models.methods.branch_cut_price.sampling import search_from_draws
 from tokenizer_models.methods.branch_cut_price.tree import Branch, Tree
 from tokenizer_models.methods.branch_cut_price.windows import LONGEST_IN_PATHS, chosen_breaks
 from tokenizer_models.methods.run import Run
 
-_STEPS_PER_ROUND = 500
-_SLOWING, _SLOW = 0.15, 0.07  # a core's gain, in worths of a slot. The next gains about a third, and a branch 0.15
 _FEWEST_BOUTS, _MOST_BOUTS = 4, 24  # of each kind of search, after a core
-_BYTES_PER_NONZERO = 400  # of a master, while it is solved and its cuts are separated
-_SPARE_BYTES = 500_000_000  # the tree grows no further with less memory free
-_ROWS_OF_GRACE = 100_000  # so much work is cheap enough not to ask whether it pays
+_PRECISION = 0.05  # of a core's LP, in tokens
 
 
 def first_nodes(run: Run) -> list[Node]:
@@ -55,11 +48,12 @@ class Prover:
 
     def __init__(self, run: Run, nodes: list[Node]) -> None:
         self.run, self.data, self.tree = run, nodes[0].duals.data, Tree(nodes)
-        self.lifted, others = core_families(run.options.families)
+        lifted, others = core_families(run.options.families)
         if run.options.method == "core" and not solvers.abilities(run.options.solver).duals:
             raise InputError(f'The method "core" needs duals, and the backend {run.options.solver.name} gives none.')
         self.others = OtherFamilies(others, run, self.data) if others else None
-        self.solves, self.rows, self.largest, self.bouts = 0, 0, 0, [_FEWEST_BOUTS * 2] * 2
+        self.solver, self.bouts = LeafSolver(run, lifted, self.others), [_FEWEST_BOUTS * 2] * 2
+        self._has_tried_parts = False
         self._tested: object = None  # the last tokenizer that the cuts were tested against
 
     @property
@@ -79,7 +73,9 @@ class Prover:
             self._take_bound()
             while not run.over and (branches := self.tree.lowest(self.target)):
                 self._test_cuts()
-                self._solve(branches)
+                tasks = [Task(branch, self.target, _PRECISION, len(self.tree.branches) == 1) for branch in branches]
+                for report in self.solver.solve(tasks):
+                    self._follow(report)
                 self._search(branches[0].node)
                 run.save()
                 if not all(run.over or self._goes_on(branch) for branch in branches):
@@ -92,75 +88,25 @@ class Prover:
         self._test_cuts()
 
     def _goes_on(self, branch: Branch) -> bool:
-        """Where the bound has slowed down, add triples, and after that branch. False if stalled."""
-        missing, worth = self.target - branch.value, branch.node.worth
+        """Where cuts no longer pay, bound independent parts apart, and after that branch. False if stalled."""
+        run, missing = self.run, self.target - branch.value
         if missing < 0:
             return True
-        if self.run.options.gap and self.rows > _ROWS_OF_GRACE and branch.gain(2) < 0.15 * missing:
+        if run.options.gap and self.solver.rows > ROWS_OF_GRACE and branch.gain(2) < 0.15 * missing:
             return False
-        if "triples" in self.lifted and not branch.with_triples and branch.gain(1) < min(2 * missing, _SLOWING * worth):
-            branch.with_triples, branch.values = True, branch.values[-1:]
-        return branch.gain(1) > min(2 * missing, _SLOW * worth) + 1e-3 or self._split(branch)
+        if branch.cuts_pay(missing, "triples" in self.solver.lifted):
+            return True
+        if len(self.tree.branches) == 1 and not self._has_tried_parts and branch.node.duals.rows is None:
+            self._has_tried_parts = True
+            prove_in_parts(run, branch.node, self.solver, self._search)
+        return run.over or self._split(branch)
 
-    def _solve(self, branches: list[Branch]) -> None:
-        """One core for each branch, in as many threads as processors and memory allow."""
-        run, clock = self.run, self.run.clock
-        room = (available_memory() - _SPARE_BYTES) // max(_BYTES_PER_NONZERO * self.largest, 1)
-        # A user's backend may not be safe in threads, and a family's rows may depend on the order of its calls.
-        one_by_one = run.options.method == "core" or (self.others is not None and bool(self.others.returned))
-        workers = 1 if one_by_one else max(1, min(run.options.processors, len(branches), room))
-        jobs = [self._job(branch, run.options.processors // workers).reports(clock.stop) for branch in branches]
-        if workers == 1:
-            for branch, job in zip(branches, jobs, strict=True):
-                self._follow(
-                    branch, iter(partial(solvers.unless_stopped, partial(next, job, None), clock.overdue), None)
-                )
-            return
-        is_left = threading.Event()
-
-        def in_full(job: Reports) -> list[Report]:
-            return solvers.unless_stopped(lambda: list(job), lambda: is_left.is_set() or clock.overdue()) or []
-
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                for branch, reports in zip(branches, pool.map(in_full, jobs), strict=True):
-                    self._follow(branch, reports)
-            finally:
-                is_left.set()
-
-    def _job(self, branch: Branch, threads: int) -> NodeSolve:
-        """A named backend finishes each core at the root, or under the method `core` solves every LP."""
-        options = self.run.options
-        lifted = [name for name in self.lifted if branch.with_triples or name != "triples"]
-        job = partial(NodeSolve, branch.node, bool(branch.values), lifted, self.others, self.target)
-        built_in = solvers.Halpern(_STEPS_PER_ROUND, 1, threads)
-        if not options.names_backend or options.solver == solvers.Halpern(threads=options.threads or 1):
-            return job(built_in)
-        if options.method == "core":
-            return job(options.solver)
-        finishes = len(self.tree.branches) == 1 and solvers.abilities(options.solver).duals
-        return job(built_in, options.solver if finishes else None)
-
-    def _follow(self, branch: Branch, reports: Iterable[Report]) -> None:
-        """Log a core's stages, take its bounds, and go on from its best priced node."""
-        run, nodes, rows = self.run, [], 0
-        for report in reports:
-            if report.node is not None:
-                if report.backend:  # else it is the node that the core starts from
-                    nodes.append(report.node)
-                run.cuts_ran |= report.separated
-                branch.offer(report.node.duals)
-                self._take_bound()
-                run.log(report.stage, report.backend)
-            elif report.backend and report.size and report.solution:
-                rows, self.largest = report.size.rows, max(self.largest, report.size.nonzeros)
-                run.solved(report.backend, report.size, report.solution)
-                run.log(report.stage, report.backend, rows, report.cuts)
-            else:
-                run.spend("build_seconds", report.seconds)
-        branch.node = max(nodes, key=lambda each: each.duals.total, default=branch.node)
-        branch.values.append(branch.value)
-        self.solves, self.rows = self.solves + 1, self.rows + rows
+    def _follow(self, report: Report) -> None:
+        if report.node is not None:
+            self._take_bound()
+            self.run.log(report.stage, report.backend)
+        elif report.size:
+            self.run.log(report.stage, report.backend, report.size.rows, report.cuts)
 
     def _take_bound(self) -> None:
         if (self.run.is_certifiable or self.data.side) and (certificate := self.tree.certificate()):
@@ -181,7 +127,7 @@ class Prover:
 
     def _search(self, node: Node) -> None:
         """Search near the cut solution in two ways: for longer as that gets better, and while each of them pays."""
-        run, seed = self.run, [self.run.options.seed, self.solves]
+        run, seed = self.run, [self.run.options.seed, self.solver.solves]
         search = run.search(node.duals.side_multipliers)
 
         def from_draws(bouts: int) -> np.ndarray | None:
@@ -192,7 +138,7 @@ class Prover:
 
         for way, find in enumerate((from_draws, guided)):
             before = run.incumbent.value
-            if not run.over and (found := find(min(2 * self.solves, self.bouts[way]))) is not None:
+            if not run.over and (found := find(min(2 * self.solver.solves, self.bouts[way]))) is not None:
                 run.offer_searched(found)
                 paid = run.incumbent.value < before
                 self.bouts[way] = _MOST_BOUTS if paid else max(self.bouts[way] // 2, _FEWEST_BOUTS)
@@ -204,8 +150,7 @@ class Prover:
             run.offer(branch.node.x > 0.5, "rounding")
             self._search(branch.node)
             return branch.value > self.target or branch.gain(6) > 1e-3
-        if self.rows > _ROWS_OF_GRACE and available_memory() < _SPARE_BYTES:
-            raise MemoryError(f"the tree has {len(self.tree.branches):,} leaves")
+        self.solver.require_room(self.tree)
         self.tree.split(branch, token)
         run.log("branch")
         return True

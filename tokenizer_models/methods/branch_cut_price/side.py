@@ -33,7 +33,9 @@ class EdgeCosts(NamedTuple):
 
 def plain_costs(data: ProofData) -> EdgeCosts:
     zeros = np.zeros(data.lattice.candidates, np.int64)
-    return EdgeCosts(zeros, zeros[:0], data.edges.counts * data.scale, 0, 0)
+    return EdgeCosts(
+        data.token_costs.each if data.token_costs else zeros, zeros[:0], data.edges.counts * data.scale, 0, 0
+    )
 
 
 class NewRows(NamedTuple):

@@ -11,6 +11,7 @@ from tokenizer_models.methods.branch_cut_price.node import Node
 from tokenizer_models.proof.certificate import Certificate
 
 _MOST_AT_ONCE = 64
+_SLOWING, _SLOW = 0.15, 0.07  # a core's gain, in worths of a slot. The next gains about a third, and a branch 0.15
 
 
 @dataclass(eq=False)
@@ -20,18 +21,30 @@ class Branch:
     node: Node
     value: float = -math.inf
     certificate: Certificate | None = None  # of the best multipliers that one can hold,
-    certified: float = -math.inf  # and their value
+    certified: float = -math.inf  # and their total
     with_triples: bool = False
     values: list[float] = field(default_factory=list)  # after each core since the families last changed
 
     def offer(self, duals: Duals) -> None:
         self.value = max(self.value, duals.value)
-        if duals.value > self.certified and (certificate := certificate_of(duals)):
-            self.certificate, self.certified = certificate, duals.value
+        if duals.total > self.certified and (certificate := certificate_of(duals)):
+            self.certificate, self.certified = certificate, duals.total
 
     def gain(self, solves: int) -> float:
         """What the last few cores have added to the bound."""
         return self.values[-1] - self.values[-1 - solves] if len(self.values) > solves else math.inf
+
+    def go_on_from(self, nodes: list[Node]) -> None:
+        """End a core, whose priced `nodes` have been offered."""
+        self.node = max(nodes, key=lambda each: each.duals.total, default=self.node)
+        self.values.append(self.value)
+
+    def cuts_pay(self, missing: float, has_triples: bool) -> bool:
+        """Whether another core is likely to gain enough of what is `missing`. If they slow down, triples join in."""
+        worth = self.node.worth
+        if has_triples and not self.with_triples and self.gain(1) < min(2 * missing, _SLOWING * worth):
+            self.with_triples, self.values = True, self.values[-1:]
+        return self.gain(1) > min(2 * missing, _SLOW * worth) + 1e-3
 
     def branching_token(self) -> int | None:
         """The fractional token that carries most weight in the cuts."""
