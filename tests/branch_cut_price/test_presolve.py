@@ -1,5 +1,3 @@
-import random
-
 import brute
 import highspy
 import pyomo.environ as pyo
@@ -69,8 +67,7 @@ def test_presolve_needs_a_flow_model(formulation):
         tm.presolve(TRIANGLES, formulation)
 
 
-def test_running_text_has_no_core():
-    text = "".join(random.Random(0).choices("abc", k=3000))
-    problem = tm.Problem(tm.Corpus.from_counts({text: 1}, pattern=None), 260, max_token_bytes=5)
-    with pytest.raises(tm.InputError, match="too long for a core"):
+def test_long_candidates_have_no_core():
+    problem = tm.Problem(tm.Corpus.from_counts({"a" * 400: 1}, pattern=None), 260)
+    with pytest.raises(tm.InputError, match="too long for the core"):
         tm.presolve(problem)

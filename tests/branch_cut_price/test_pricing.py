@@ -4,13 +4,12 @@ from dataclasses import replace
 import brute
 import numpy as np
 import pytest
+from any_duals import RULES, WITH_ROOM_FOR_BREAKS, checkers_bound, random_duals
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import solvers
 import tokenizer_models as tm
-from tokenizer_models.cuts.events import events
-from tokenizer_models.cuts.table import CYCLE, LiftedCuts
 from tokenizer_models.methods.branch_cut_price.columns import cheap_paths
 from tokenizer_models.methods.branch_cut_price.data import ProofData
 from tokenizer_models.methods.branch_cut_price.duals import Duals
@@ -18,33 +17,13 @@ from tokenizer_models.methods.branch_cut_price.leaves import duals_of, leaf_of
 from tokenizer_models.methods.branch_cut_price.node import Node
 from tokenizer_models.methods.branch_cut_price.pricing import Pricing
 from tokenizer_models.methods.branch_cut_price.solver import CoreSolver
-from tokenizer_models.proof.certificate import Certificate, Scope, Term
-from tokenizer_models.proof.checker import checked_bound
+from tokenizer_models.proof.certificate import Certificate, Term
 
-RULES = st.sampled_from(["shortest", "greedy"])
 AB_ABC = (b"ab", b"abc")
 
 
-def random_duals(problem, rule, seed):
-    data, random = ProofData(problem.lattice_for(rule), problem.slots), np.random.default_rng(seed)
-    edges, greedy = data.edges, rule == "greedy"
-    charge = random.integers(-data.scale * greedy, 3 * data.scale, len(edges.token))
-    tables = []
-    for w in random.integers(len(edges.counts), size=6).tolist():
-        held = np.unique(edges.token[edges.first[w] : edges.first[w + 1]]).astype(np.int64)
-        if size := min(len(held), int(random.integers(1, 4))):
-            cells = int(random.choice(events(size, greedy).cells))
-            tables.append(LiftedCuts.of(w, cells, np.sort(random.permutation(held)[:size])[None]))
-    if data.lattice.candidates > 2:
-        tables.append(LiftedCuts.of(CYCLE, 0b001, np.array([[2, 0, 1]])))
-    cuts = LiftedCuts.joined(tables)
-    return Duals(data, charge, cuts._replace(weight=random.integers(2 * data.scale, size=cuts.rows)))
-
-
-def checked(problem, rule, leaf):
-    filters = problem.min_count, problem.max_token_bytes, None, problem.forced, problem.forbidden
-    scope = Scope(rule, None, (), problem.vocab_size, *filters, len(problem.corpus), 1.0, "")
-    return checked_bound(problem.corpus.to_dict(), scope, Certificate(0, problem.reduce, (leaf,)), {})
+def checked(problem, rule, leaf, breaks):
+    return checkers_bound(problem, rule, Certificate(0, problem.reduce, (leaf,), breaks))
 
 
 def repriced(duals, price):
@@ -53,15 +32,15 @@ def repriced(duals, price):
     return pricing.duals()
 
 
-@given(brute.tiny_problems(), RULES, st.integers(0, 2**32))
+@given(brute.tiny_problems(WITH_ROOM_FOR_BREAKS), RULES, st.integers(0, 2**32))
 def test_any_duals_bound_the_optimum_as_the_checker_finds(problem, rule, seed):
     duals = random_duals(problem, rule, seed)
-    leaf, bound = leaf_of(duals), math.ceil(duals.value)
-    assert bound <= checked(problem, rule, leaf) <= brute.optimum(problem, rule)
-    assert rule == "greedy" or bound == checked(problem, rule, leaf)
+    leaf, bound, breaks = leaf_of(duals), math.ceil(duals.value), duals.data.breaks
+    assert bound <= checked(problem, rule, leaf, breaks) <= brute.optimum(problem, rule)
+    assert rule == "greedy" or bound == checked(problem, rule, leaf, breaks)
     assert duals_of(duals.data, leaf).total == duals.total
     coarse = replace(leaf, scale=leaf.scale // 16)
-    assert rule == "greedy" or math.ceil(duals_of(duals.data, coarse).value) == checked(problem, rule, coarse)
+    assert rule == "greedy" or math.ceil(duals_of(duals.data, coarse).value) == checked(problem, rule, coarse, breaks)
 
 
 def test_a_leaf_may_list_an_events_tokens_in_any_order():
@@ -81,11 +60,12 @@ def test_a_decision_bounds_the_vocabularies_that_obey_it(problem, rule, seed, se
         assert duals.value <= brute.optimum(problem, rule, lambda each: (token in each.tokens) == selected)  # noqa: B023
 
 
-@given(brute.tiny_problems(filters=False), RULES, st.integers(0, 2**32), st.floats(0.5, 6))
+@given(brute.tiny_problems(WITH_ROOM_FOR_BREAKS), RULES, st.integers(0, 2**32), st.floats(0.5, 6))
 def test_pricing_never_lowers_the_bound_at_its_price(problem, rule, seed, price):
     def at_price(duals):
         paths = duals.cheapest.sum() + np.minimum(duals.charge, 0).sum()
-        return paths / duals.data.scale - np.maximum(duals.load / duals.data.scale - price, 0).sum()
+        gain = duals.load / duals.data.scale - price
+        return paths / duals.data.scale - np.where(duals.fixed > 0, gain, np.maximum(gain, 0)).sum()
 
     duals = random_duals(problem, rule, seed)
     assert at_price(repriced(duals, price)) >= at_price(duals) - 1e-3
@@ -100,7 +80,7 @@ def test_cores_priced_from_nothing_reach_the_optimum_and_never_pass_it(problem, 
     while len(bounds) < 12 and optimum not in bounds:
         with CoreSolver(node, solvers.Halpern(300, 1), ["pairs", "cycles", "triples"], None, lambda: False) as solver:
             node = solver.read(list(solver.rounds(2, 1e-6))[-1].solution)
-        bounds.append(checked(problem, rule, leaf_of(node.duals)))
+        bounds.append(checked(problem, rule, leaf_of(node.duals), data.breaks))
         assert node.duals.value <= bounds[-1]
     assert max(bounds) == optimum
 

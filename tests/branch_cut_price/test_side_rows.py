@@ -79,7 +79,9 @@ def test_branching_proves_the_optimum(problem, kind, seed):
     tree = Tree([first_node(problem, kind[0], side, np.zeros(3))])
     for _ in range(40):
         for branch in tree.lowest(optimum - 1):
-            job = NodeSolve(branch.node, bool(branch.values), ["pairs"], None, optimum - 1, solvers.Halpern(300, 1))
+            job = NodeSolve(
+                branch.node, bool(branch.values), ["pairs"], None, optimum - 1, 0.05, solvers.Halpern(300, 1)
+            )
             branch.node = [report.node for report in job.reports(lambda: False) if report.node][-1]
             branch.offer(branch.node.duals)
             branch.values.append(branch.value)

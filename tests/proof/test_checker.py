@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from tokenizer_models import Corpus, Problem, Tokenizer
 from tokenizer_models.methods.first_order.bound import certify
 from tokenizer_models.proof import checker
-from tokenizer_models.proof.certificate import NO_WINDOW, Certificate, Cycle, FalseClaim, Leaf, Scope, Term
+from tokenizer_models.proof.certificate import NO_WINDOW, Certificate, Cycle, FalseClaim, Leaf, Part, Scope, Term
 from tokenizer_models.proof.trie import Text, Trie
 from tokenizer_models.tokenizer import NgramTable
 
 RULES = ["shortest", "greedy", "split-tree"]
 NO_STEPS = np.zeros(0, np.int64)
+NO_ROWS = np.zeros((0, 4), np.int64)
 PIECES = [bytes(piece) for n in (2, 3) for piece in product(b"ab", repeat=n)]
 
 
@@ -68,8 +69,8 @@ def listed_edges(of):
     """For each pretoken and tail, the checker's (head, token), longest first."""
     words = of.text.pretokens
     ones, rows = np.ones(len(words), np.int64), [[[] for _ in word] for word in words]
-    found = checker._cheapest_paths(of.edges, ones, NO_STEPS, np.zeros((0, 4), np.int64), ones > 0, False)[2]
-    for w, tail, head, node, _, _ in found:
+    found = checker._cheapest_paths(of.edges, np.arange(len(words)), ones, NO_STEPS, NO_ROWS, ones > 0, False)[2]
+    for w, tail, head, node, _ in found:
         rows[w][tail] += [(head, words[w][tail:head])] * bool(node)
     return rows
 
@@ -78,8 +79,8 @@ def spans_of(edges):
     return [(w, tail, head) for w, rows in enumerate(edges) for tail, row in enumerate(rows) for head, _ in row]
 
 
-def bound_of(problem, rule, *leaves):
-    certificate = Certificate(0, problem.reduce, leaves)
+def bound_of(problem, rule, *leaves, breaks=()):
+    certificate = Certificate(0, problem.reduce, leaves, np.array(breaks, np.int64))
     counts, table = problem.corpus.to_dict(), table_of(problem.ngrams)
     return checker.checked_bound(counts, scope_of(problem, rule), certificate, table)
 
@@ -128,6 +129,25 @@ def test_any_multipliers_give_a_true_bound(rule, problem, data):
     assert bound_of(problem, rule, *data.draw(trees(problem, rule))) <= optimum(problem, rule)
 
 
+def only_on(leaf, pretokens):
+    terms = tuple(term for term in leaf.terms if term.window in (NO_WINDOW, *pretokens))
+    return replace(leaf, edges=leaf.edges[np.isin(leaf.edges[:, 0], pretokens)], terms=terms)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@settings(max_examples=25)
+@given(problem=problems(), data=st.data())
+def test_any_parts_give_a_true_bound(rule, problem, data):
+    size, root, parts = len(problem.corpus), data.draw(leaves(problem, rule)), []
+    owners = np.array(data.draw(st.lists(st.integers(0, 2), min_size=size, max_size=size)))
+    for pretokens in (np.flatnonzero(owners == 1), np.flatnonzero(owners == 2)):
+        costs = data.draw(st.lists(st.tuples(st.sampled_from(PIECES), st.integers(-3, 9)), max_size=6))
+        tree = [replace(only_on(leaf, pretokens), scale=root.scale) for leaf in data.draw(trees(problem, rule))]
+        parts.append(Part(pretokens, tuple(costs), tuple(tree)))
+    root = replace(only_on(root, np.flatnonzero(owners == 0)), parts=tuple(parts))
+    assert bound_of(problem, rule, root) <= optimum(problem, rule)
+
+
 def paths(rows, tail=0):
     if tail == len(rows):
         yield []
@@ -137,7 +157,7 @@ def paths(rows, tail=0):
             yield [(tail, head, token), *rest]
 
 
-def bound_by_definition(problem, rule, leaf):
+def bound_by_definition(problem, rule, leaf, breaks):
     """Every path is listed, and Q's coefficients are found from its values."""
     corpus, linear, constant, total = problem.corpus, {}, 0, 0
     for w, rows in enumerate(edges_of(problem, rule)):
@@ -152,17 +172,26 @@ def bound_by_definition(problem, rule, leaf):
                 use += max(0, sum(steps[tail:head]) - plain) if token else 0
                 cost[tail, head], constant = plain + use, constant + block
                 linear[token] = linear.get(token, 0) + use - block
-        terms, costs = [term for term in leaf.terms if term.window == w], []
+        window = (
+            np.searchsorted(
+                np.union1d(corpus.packed.starts, breaks), corpus.packed.starts[w] + np.arange(len(rows)), "right"
+            )
+            - 1
+        )
+        costs = []
         for path in paths(rows):
-            needs = {token for _, _, token in path}
-            lacks = {t for tail, head, _ in path for end, t in rows[tail] if end > head and rule == "greedy"}
-            if not any(token in needs & lacks for term in terms for token in term.tokens):
-                charge = 0
-                for term in terms:
-                    options = [[1] if t in needs else [0] if t in lacks else [0, 1] for t in term.tokens]
-                    cells = (sum(x << j for j, x in enumerate(xs)) for xs in product(*options))
-                    charge += term.weight * all(term.cells >> cell & 1 for cell in cells)
-                costs.append(charge + sum(cost[tail, head] for tail, head, _ in path))
+            charge = sum(cost[tail, head] for tail, head, _ in path)
+            for term in leaf.terms:
+                inside = [edge for edge in path if window[edge[0]] == term.window]
+                needs = {token for _, _, token in inside}
+                lacks = {t for tail, head, _ in inside for end, t in rows[tail] if end > head and rule == "greedy"}
+                if needs & lacks & set(term.tokens):
+                    break
+                options = [[1] if t in needs else [0] if t in lacks else [0, 1] for t in term.tokens]
+                cells = (sum(x << j for j, x in enumerate(xs)) for xs in product(*options))
+                charge += term.weight * (term.window in window and all(term.cells >> cell & 1 for cell in cells))
+            else:
+                costs.append(charge)
         total += min(costs)
 
     def q(x):
@@ -191,7 +220,10 @@ def bound_by_definition(problem, rule, leaf):
 @given(problem=problems(), data=st.data())
 def test_the_bound_is_exactly_the_defined_one(rule, problem, data):
     leaf = data.draw(leaves(problem, rule))
-    assert bound_of(problem, rule, leaf) == bound_by_definition(problem, rule, leaf)
+    size = len(problem.corpus.packed.text)
+    breaks = data.draw(st.lists(st.integers(1, size - 1), max_size=3)) if size > 1 else []
+    assert bound_of(problem, rule, leaf, breaks=breaks) == bound_by_definition(problem, rule, leaf, breaks)
+    assert bound_of(problem, rule, leaf, breaks=breaks) <= optimum(problem, rule)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -254,6 +286,10 @@ def test_sums_do_not_overflow():
     assert bound_of(TWO_WORDS, "shortest", Leaf(np.int64(1), NO_STEPS, rows, terms)) == 8 - 8 * int(huge)
 
 
+def part(pretokens, **changes):
+    return Part(np.array(pretokens), (), (replace(Leaf(1, NO_STEPS), **changes),))
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
@@ -276,6 +312,13 @@ def test_sums_do_not_overflow():
         ({"cycles": (Cycle((b"ab", b"cd"), (True,), 1),)}, "not odd"),
         ({"cycles": (Cycle((), (), 1),)}, "not odd"),
         ({"decisions": ((b"ab", False),)}, "full binary tree"),
+        ({"parts": (part([0]), part([0]))}, "share a pretoken"),
+        ({"parts": (part([2]),)}, "does not exist"),
+        ({"parts": (part([0], scale=2),)}, "malformed"),
+        ({"parts": (part([0], parts=(part([0]),)),)}, "malformed"),
+        ({"parts": (part([0], decisions=((b"ab", False),)),)}, "full binary tree"),
+        ({"parts": (part([0], edges=np.array([[1, 0, 2, 1, 0]])),)}, "edge that does not exist"),
+        ({"parts": (part([0]),), "terms": (Term(0, (b"ab",), 1, 1),)}, "another part"),
     ],
 )
 def test_malformed_leaves_are_refused(change, reason):

@@ -204,7 +204,7 @@ def test_claims_survive_saving(tmp_path):
     (figures, read), certificate = storage.read_figures(tmp_path), storage.read_certificate(tmp_path)
     assert (figures["tokens"], read, plain(certificate)) == (9, scope, plain(RICH))
     assert storage.certificate_to_bytes(certificate) == (tmp_path / "certificate.npz").read_bytes()
-    assert np.load(tmp_path / "certificate.npz")["header"].tolist() == [1, -5, 0]
+    assert np.load(tmp_path / "certificate.npz")["header"].tolist() == [2, -5, 0]
     replace(result, certificate=None).save(tmp_path)
     assert storage.read_certificate(tmp_path) is None
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tokenizer_models as tm
-from tokenizer_models.methods.branch_cut_price import prover as proving
+from tokenizer_models.methods.branch_cut_price import decomposition, leaf_solver
 from tokenizer_models.methods.branch_cut_price.solver import CoreSolver
 from tokenizer_models.proof.storage import certificate_to_bytes
 
@@ -49,7 +49,8 @@ def test_branching_alone_proves_the_optimum(counts, slots, formulation):
 TRIANGLES = words("abc", "bca", "cab", "xyz", "yzx", "zxy")
 
 
-def test_branching_leaves_a_tree_that_verifies(tmp_path):
+def test_branching_leaves_a_tree_that_verifies(tmp_path, monkeypatch):
+    monkeypatch.setattr(decomposition, "_LARGEST_PART", 0)
     result = tm.train(TRIANGLES, 259, max_token_bytes=2, gap=0, cuts=[])
     result.save(tmp_path)
     assert len(result.certificate.leaves) > 1
@@ -250,17 +251,19 @@ def test_resuming_is_refused_where_it_would_be_ignored(tmp_path):
         tm.train(words("ab"), 257, formulation="bpe", resume=tmp_path)
 
 
-def test_leaves_in_threads_give_the_same_certificate():
+@pytest.mark.parametrize("largest_part", [0, 0.5])
+def test_leaves_in_threads_give_the_same_certificate(largest_part, monkeypatch):
+    monkeypatch.setattr(decomposition, "_LARGEST_PART", largest_part)
     corpus = words(*(text[k:] + text[:k] for text in ("abc", "def", "ghi", "jkl") for k in range(3)))
     alone, helped = (tm.train(corpus, 262, threads=n, max_token_bytes=2, gap=0, cuts=[]) for n in (1, 3))
-    assert len(helped.certificate.leaves) > 2
+    assert len(helped.certificate.leaves[0].parts if largest_part else helped.certificate.leaves) > 2
     assert certificate_to_bytes(helped.certificate) == certificate_to_bytes(alone.certificate)
     assert tm.verify(helped, corpus).checked_bound == helped.tokens == 26
 
 
 def test_branching_stops_before_memory_runs_out(monkeypatch):
-    monkeypatch.setattr(proving, "_ROWS_OF_GRACE", 0)
-    monkeypatch.setattr(proving, "available_memory", lambda: 0)
+    monkeypatch.setattr(leaf_solver, "ROWS_OF_GRACE", 0)
+    monkeypatch.setattr(leaf_solver, "available_memory", lambda: 0)
     result = tm.train(TRIANGLES, 259, max_token_bytes=2, gap=0, cuts=[])
     assert (result.status, tm.verify(result, TRIANGLES).checked_bound) == ("stalled", 12)
     assert "lack of memory" in result.notes[0]

@@ -154,6 +154,9 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
     def rows(key: str) -> Iterable[tuple[int, int]]:
         return zip(*integers(key, 2).T.tolist(), strict=True)
 
+    def optional(key: str) -> tuple[int, ...]:
+        return tuple(integers(key).tolist()) if key in arrays else ()
+
     def leaf(n: str, scale: int) -> Leaf:
         terms = tuple(Term(*events[event], weight) for event, weight in rows(f"terms_{n}"))
         sizes, weights = integers(f"cycles_{n}", 2).T
@@ -161,10 +164,9 @@ def certificate_from_bytes(content: bytes, name: str = "The certificate") -> Cer
         differ = _split(tuple(bool(mark) for _, mark in rows(f"links_{n}")), sizes)
         cycles = tuple(map(Cycle, members, differ, weights.tolist()))
         decisions = tuple((tokens[t], bool(mark)) for t, mark in rows(f"decisions_{n}"))
-        sources, parts = (integers(key).tolist() if key in arrays else [] for key in (f"sources_{n}", f"parts_{n}"))
         steps, edges = integers(f"steps_{n}").astype(np.int64, copy=False), integers(f"edges_{n}", 5)
-        its_parts = tuple(part(f"{n}_{p}", count, scale) for p, count in enumerate(parts))
-        return Leaf(scale, steps, edges, terms, cycles, decisions, tuple(sources), its_parts)
+        its_parts = tuple(part(f"{n}_{p}", count, scale) for p, count in enumerate(optional(f"parts_{n}")))
+        return Leaf(scale, steps, edges, terms, cycles, decisions, optional(f"sources_{n}"), its_parts)
 
     def part(n: str, leaves: int, scale: int) -> Part:
         costs = tuple((tokens[t], cost) for t, cost in rows(f"costs_{n}"))

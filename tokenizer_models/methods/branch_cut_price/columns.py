@@ -225,7 +225,7 @@ def _add_edges(edges: Edges, w: int, prices: Prices, walk: Walk, listing: _Listi
 @kernel(allocates=False)
 def _head(edges: Edges, walk: Walk, k: int) -> int:
     """Where option k ends, which may be in the next window."""
-    return walk.head[k] if walk.edge[k] < 0 else np.int64(edges.head[walk.edge[k]])
+    return walk.head[k] if walk.edge[k] < 0 else edges.head[walk.edge[k]]
 
 
 @kernel(allocates=False)

@@ -20,11 +20,11 @@ class ByKind(NamedTuple):
 
 
 class Components:
-    """The structure of one set of `duals`, at a `price` of a slot in their units. Cuts need a weight to count."""
+    """The structure of one set of `duals`, at a `price` of a slot in their units. Cuts need some weight to count."""
 
-    def __init__(self, duals: Duals, price: int) -> None:
+    def __init__(self, duals: Duals, price: int, least_weight: float = 0) -> None:
         self.duals, self.price, self.data = duals, price, duals.data
-        self.cuts: LiftedCuts = duals.cuts.only(duals.cuts.weight > 0)
+        self.cuts: LiftedCuts = duals.cuts.only(duals.cuts.weight > least_weight)
         self._tokens, renumbered = np.unique(self.cuts.token, return_inverse=True)
         self._cut, key, coefficient = self.cuts._replace(token=renumbered).products()
         self._keys, self._product = np.unique(key, return_inverse=True)
@@ -47,6 +47,10 @@ class Components:
         coefficient = np.bincount(self._product, self._weight, len(self._keys)) * (self._keys > MOST_TOKENS)
         slacks = pretoken, np.maximum(gain, 0) - gain * selected, cut, np.maximum(coefficient, 0) - coefficient * holds
         return ByKind._make(slack / data.scale for slack in slacks)
+
+    def gaps(self, slack: ByKind, labels: ByKind) -> np.ndarray:
+        """The slack in each component."""
+        return np.bincount(np.concatenate(labels), np.concatenate(slack))
 
     def labels(self, movable: np.ndarray, loose: np.ndarray) -> ByKind:
         """Each member's component.

@@ -67,7 +67,7 @@ class Decomposition:
         if self.parts:
             self._loose |= self._components.slack(theirs).pretoken > _LOOSE
         labels = self._components.labels(self._movable, self._loose)
-        gaps = np.bincount(np.concatenate(labels), np.concatenate(slack))
+        gaps = self._components.gaps(slack, labels)
         sizes = np.bincount(labels.pretoken, np.diff(self.data.lattice.edges.first), len(gaps))
         order = np.flatnonzero(sizes)[np.argsort(gaps[sizes > 0], kind="stable")]
         chosen = order[np.cumsum(gaps[order]) > _LEFT_OPEN * self.allowed]

@@ -52,7 +52,7 @@ def _regroup(run: Run, whole: Decomposition, search: Callable[[Node], None]) -> 
 def _go_on(part: Part, leaf: Branch, missing: float, solver: LeafSolver) -> None:
     if missing < 0 or leaf.cuts_pay(missing, "triples" in solver.lifted):
         return
-    if (token := leaf.branching_token()) is None:
+    if (token := part.branching_token(leaf)) is None:
         part.is_stuck |= leaf.gain(3) < 1e-3
     else:
         solver.require_room(part.tree)

@@ -53,8 +53,8 @@ class LeafSolver:
 
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for task, reports in zip(tasks, pool.map(in_full, jobs), strict=True):
-                    yield from self._taken(task.branch, reports)
+                for task, listed in zip(tasks, pool.map(in_full, jobs), strict=True):
+                    yield from self._taken(task.branch, listed)
             finally:
                 is_left.set()
 

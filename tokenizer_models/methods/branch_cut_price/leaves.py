@@ -49,22 +49,27 @@ def spelt_decisions(duals: Duals) -> tuple[tuple[bytes, bool], ...]:
 
 
 def duals_of(data: ProofData, leaf: Leaf) -> Duals:
-    """The inverse of `leaf_of`, for a leaf of any scale. Cuts that are larger than any family's are left out."""
-    (pretoken, tail, head, use, block), factor = leaf.edges.T, data.scale / leaf.scale
+    """The inverse of `leaf_of`, for a leaf of any scale. Cuts that are larger than any family's are left out.
+
+    A part's pretokens get the multipliers of its first leaf.
+    """
+    every = [leaf, *(part.leaves[0] for part in leaf.parts)]
+    terms, cycles = [term for each in every for term in each.terms], [cycle for each in every for cycle in each.cycles]
+    (pretoken, tail, head, use, block), factor = np.vstack([each.edges for each in every]).T, data.scale / leaf.scale
     charge = np.zeros(len(data.span), np.int64)
     spans = span_keys(data.lattice.starts[pretoken] + tail, head - tail)
     charge[np.searchsorted(data.span, spans)] = (use - block) * factor
-    given: list[Term | Cycle] = [*leaf.terms, *leaf.cycles]
+    given: list[Term | Cycle] = [*terms, *cycles]
     named = {token for cut in given for token in cut.tokens} | dict(leaf.decisions).keys()
     numbers = np.flatnonzero(data.lattice.select(named)).tolist()
     number = dict(zip(data.lattice.spell(numbers), numbers, strict=True))
     rows: list[tuple[int, int, int, int]] = []
     tokens: list[int] = []
-    for term in (term for term in leaf.terms if len(term.tokens) <= LARGEST_SET):
+    for term in (term for term in terms if len(term.tokens) <= LARGEST_SET):
         order = tuple(sorted(range(len(term.tokens)), key=[number[token] for token in term.tokens].__getitem__))
         rows.append((term.window, _reordered(term.cells, order), len(order), int(term.weight * factor)))
         tokens += [number[term.tokens[j]] for j in order]
-    for cycle in (cycle for cycle in leaf.cycles if len(cycle.tokens) <= _LONGEST_CYCLE):
+    for cycle in (cycle for cycle in cycles if len(cycle.tokens) <= _LONGEST_CYCLE):
         marks = sum(bool(marked) << j for j, marked in enumerate(cycle.differ))
         rows.append((CYCLE, marks, len(cycle.tokens), int(cycle.weight * factor)))
         tokens += [number[token] for token in cycle.tokens]

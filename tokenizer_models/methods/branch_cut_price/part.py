@@ -9,13 +9,15 @@ from tokenizer_models.cuts.table import LiftedCuts
 from tokenizer_models.lattice import Edges, Lattice
 from tokenizer_models.lattice.edges import Chains
 from tokenizer_models.lattice.ragged import runs
+from tokenizer_models.methods.branch_cut_price.components import Components
 from tokenizer_models.methods.branch_cut_price.data import ProofData, TokenCosts
 from tokenizer_models.methods.branch_cut_price.duals import Duals, tokens_by_pretoken
 from tokenizer_models.methods.branch_cut_price.node import Node
-from tokenizer_models.methods.branch_cut_price.tree import Tree
+from tokenizer_models.methods.branch_cut_price.tree import Branch, Tree
 from tokenizer_models.proof import certificate
 
 _LARGEST_SHARE = 2  # of a token's margin that one part gets, in worths of a slot
+_LIGHT_CUT = 1e-3  # in worths of a slot; such cuts are the first-order method's noise
 _LEAST_STAKE = 1e-6  # in tokens, of an edge that has no charge
 
 
@@ -62,6 +64,17 @@ class Part:
         value = (tokens_by_pretoken(self.data, selected).sum() + self.costs[selected].sum()) / self.data.scale
         if value < self.value - least_gain:
             self.value, self.selected = value, selected
+
+    def branching_token(self, leaf: Branch) -> int | None:
+        """One from the component that holds most of the leaf's gap. In the others, tokens may merely tie."""
+        node = leaf.node
+        if not node.fractional.any():
+            return None
+        components = Components(node.duals, 0, _LIGHT_CUT * node.worth * self.data.scale)
+        labels = components.labels(node.fractional, np.zeros(len(self.pretokens), np.bool_))
+        obeying = np.where(node.fractional, self.selected, node.x > 0.5)
+        gaps = components.gaps(components.slack(obeying), labels)[labels.token]
+        return leaf.branching_token(gaps == gaps[node.fractional].max())
 
     @property
     def total(self) -> int:

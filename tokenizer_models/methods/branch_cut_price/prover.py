@@ -21,7 +21,7 @@ from tokenizer_models.methods.branch_cut_price.node_solve import Report
 from tokenizer_models.methods.branch_cut_price.other_families import OtherFamilies
 from tokenizer_models.methods.branch_cut_price.sampling import search_from_draws
 from tokenizer_models.methods.branch_cut_price.tree import Branch, Tree
-from tokenizer_models.methods.branch_cut_price.windows import LONGEST_IN_PATHS, chosen_breaks
+from tokenizer_models.methods.branch_cut_price.windows import chosen_breaks
 from tokenizer_models.methods.run import Run
 
 _FEWEST_BOUTS, _MOST_BOUTS = 4, 24  # of each kind of search, after a core
@@ -32,8 +32,7 @@ def first_nodes(run: Run) -> list[Node]:
     """Where the sweep ended or, in a resumed run that had none, the leaves of the certificate."""
     lattice, certificate = run.lattice, run.incumbent.certificate
     if run.sweep is not None and run.point is not None:
-        is_long = lattice.lengths.max() > LONGEST_IN_PATHS
-        breaks = chosen_breaks(lattice.edges, run.sweep.flow) if is_long else np.zeros(0, np.int64)
+        breaks = chosen_breaks(lattice.edges, run.sweep.flow)
         data, (use, block) = ProofData(lattice, run.slots, run.side, breaks), run.sweep.all_multipliers()
         duals = Duals.of_charges(data, use - block if len(block) else use, run.point.side_multipliers)
         return [Node(duals, run.point.price, run.point.x)]

@@ -46,11 +46,11 @@ class Branch:
             self.with_triples, self.values = True, self.values[-1:]
         return self.gain(1) > min(2 * missing, _SLOW * worth) + 1e-3
 
-    def branching_token(self) -> int | None:
+    def branching_token(self, among: np.ndarray | bool = True) -> int | None:
         """The fractional token that carries most weight in the cuts."""
         node, cuts = self.node, self.node.duals.cuts
         weight = 1 + np.bincount(cuts.token, cuts.weight[cuts.owner], len(node.x))
-        score = np.minimum(node.x, 1 - node.x) * weight * node.fractional
+        score = np.minimum(node.x, 1 - node.x) * weight * (node.fractional & among)
         return int(score.argmax()) if score.any() else None
 
     def child(self, token: int, selected: bool) -> "Branch":

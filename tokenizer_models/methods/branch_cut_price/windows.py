@@ -11,6 +11,7 @@ from tokenizer_models.kernels import kernel
 from tokenizer_models.lattice import Edges
 
 LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
+_LONGEST_UNBROKEN = LONGEST_IN_PATHS
 _COST_OF_A_BREAK = 0.05  # on top of the flow across it
 _MANY_FRACTIONAL = 8  # a window with so many fractional edges costs as much as a break
 _PER_BYTE = 0.3  # each byte counts as so many fractional edges
@@ -20,7 +21,7 @@ _LONGEST_TRIED, _FEWEST_TRIED = 32, 8
 def chosen_breaks(edges: Edges, flow: np.ndarray) -> np.ndarray:
     """Positions among the bytes of all pretokens, where little of the `flow` crosses. No edge crosses two."""
     found, starts = [np.zeros(0, np.int64)], np.cumsum(edges.length) - edges.length
-    for w in np.flatnonzero(edges.length > LONGEST_IN_PATHS).tolist():
+    for w in np.flatnonzero(edges.length > _LONGEST_UNBROKEN).tolist():
         its, nodes = slice(edges.first[w], edges.first[w + 1]), edges.length[w] + 1
         tail, head, values = edges.tail[its], edges.head[its], flow[its]
         across = np.cumsum(np.bincount(tail + 1, values, nodes) - np.bincount(head, values, nodes))
