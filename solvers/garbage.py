@@ -15,3 +15,9 @@ def paused_gc() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def postpone_collection() -> None:
+    """Put all objects in the oldest generation unscanned, so that a dropped model is freed later and not now."""
+    gc.freeze()
+    gc.unfreeze()

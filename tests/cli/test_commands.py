@@ -97,12 +97,14 @@ def test_count_records_its_pattern_and_adds_up(cli):
     assert "gpt2" in cli("count --counts c.json.gz --pattern gpt4 --out d.json", status=1)
 
 
-def test_count_on_a_local_dask_cluster(cli):
+def test_count_and_bakeoff_on_a_local_dask_cluster(cli):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "processes": False}
     with distributed.LocalCluster(n_workers=1, **options) as cluster:
         cli(f"count book.txt --out c.json --scheduler {cluster.scheduler_address}")
-        assert cluster.scheduler.n_tasks > 0
+        assert (tasks := cluster.scheduler.n_tasks) > 0
+        said = cli(f"bakeoff book.txt --vocab-sizes 260 --formulations bpe --scheduler {cluster.scheduler_address}")
+        assert "heuristic" in said and cluster.scheduler.n_tasks > tasks
     assert tm.Corpus.from_counts("c.json") == tm.Corpus.from_files("book.txt")
 
 

@@ -1,5 +1,6 @@
 """The options that name a corpus, and the command `count`."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import typer
 
 from tokenizer_models.cli.options import option
 from tokenizer_models.cli.outputs import require_counts_file
-from tokenizer_models.cli.printing import AsJson, show_json, show_lines
+from tokenizer_models.cli.printing import AsJson, printable, show_json, show_lines
 from tokenizer_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -131,4 +132,6 @@ def cluster(scheduler: str | None) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
+        if not client.nthreads():
+            print(f"The scheduler at {printable(scheduler)} has no workers yet. Waiting for one.", file=sys.stderr)
         yield client.get_executor()

@@ -4,6 +4,7 @@ minimise    sum_w c_w tokens_in[w]
 subject to  sum_t select[t] <= K,    select binary, and 1 for the forced tokens
 """
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
@@ -24,6 +25,7 @@ plugins.load()  # the writers that `model.write` needs, without the time that al
 POSITIVE = 1e-6  # a solver's value counts as zero below this
 _BYTES_PER_VARIABLE = 2000  # with its rows, in Pyomo and in the backend
 _BYTES_PER_NONZERO = 100
+_LARGE = 200_000  # variables
 
 Choice = tuple[Any, tuple[bytes, ...], tuple[bytes, ...]]  # a variable, the tokens it needs and excludes
 Choices = Iterator[tuple[int, list[Choice]]]
@@ -112,8 +114,8 @@ def lattice_of(problem: Problem, rule: str) -> Lattice:
 
 
 def require_room(variables: float, nonzeros: float) -> None:
-    require_memory(
-        int(_BYTES_PER_VARIABLE * variables + _BYTES_PER_NONZERO * nonzeros),
-        f"A Pyomo model of {variables:,.0f} variables",
-        'Training convextok, jolt or toast with method="auto" builds no such model. ',
-    )
+    needed = int(_BYTES_PER_VARIABLE * variables + _BYTES_PER_NONZERO * nonzeros)
+    if variables > _LARGE:
+        gc.collect()  # an earlier model may still be waiting to be freed
+    way_out = 'Training convextok, jolt or toast with method="auto" builds no such model. '
+    require_memory(needed, f"A Pyomo model of {variables:,.0f} variables", way_out)

@@ -18,7 +18,7 @@ def _why_not(run: Run) -> str | None:
 
 
 def _solve(run: Run) -> None:
-    from solvers import paused_gc
+    from solvers.garbage import paused_gc, postpone_collection
     from tokenizer_models.formulations.compiled import CompiledModel
     from tokenizer_models.methods.whole_model.direct import Direct
     from tokenizer_models.methods.whole_model.escalation import escalate
@@ -31,6 +31,8 @@ def _solve(run: Run) -> None:
                 direct.solve()
         if run.incumbent.tokenizer is None and not run.is_constrained:  # a rounding that was cut short
             run.offer((), "start")
+        if run.clock.stop():  # freeing a large model would take seconds
+            postpone_collection()
 
 
 WHOLE_MODEL = Stage("whole model", _why_not, _solve)
