@@ -1,6 +1,7 @@
 """Which files a path stands for, what form each has, and its bytes once unzipped."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,24 +22,35 @@ _ABOUT_THE_DATA = {"readme", "license", "licence", "copying", "notice", "citatio
 
 def list_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The named files, and those under the named folders but for hidden ones."""
-    files: list[Path] = []
+    return [file for path, is_folder in existing(paths) for file in (files_under(path) if is_folder else [path])]
+
+
+def existing(paths: PathLike | Iterable[PathLike]) -> Iterator[tuple[Path, bool]]:
+    """Each path, and whether it is a folder."""
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not isinstance(given, str | os.PathLike) or given == "":
             raise InputError(f"expected the path of a file or folder, not {given!r:.60}")
-        path = Path(os.path.expanduser(given))
+        name = os.path.expanduser(given)
+        if "\0" in name or ("\n" in name and not os.path.exists(name)):
+            raise InputError(f"{name!r:.60} is not a path; use Corpus.from_texts for text")
+        path = given if isinstance(given, Path) and name == str(given) else Path(name)
         with reading(path):
-            if "\0" in str(path) or ("\n" in str(path) and not os.path.exists(path)):
-                raise InputError(f"{str(path)!r:.60} is not a path; use Corpus.from_texts for text")
-            path.stat()
-            files += _files_under(path, ()) if path.is_dir() else [path]
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        yield path, is_folder
+
+
+def files_under(folder: Path, parents: tuple[os.stat_result, ...] = ()) -> list[Path]:
+    """In the order of their names, without hidden ones."""
+    with reading(folder):
+        own = folder.stat()
+        if any(os.path.samestat(own, parent) for parent in parents):  # a link to a folder that is being read
+            return []
+        with os.scandir(folder) as entries:
+            listed = sorted((entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith("."))
+    files: list[Path] = []
+    for name, is_folder in listed:
+        files += files_under(folder / name, (*parents, own)) if is_folder else [folder / name]
     return files
-
-
-def _files_under(folder: Path, parents: tuple[Path, ...]) -> Iterator[Path]:
-    if folder.resolve() in parents:  # a link to a folder that is being read
-        return
-    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
-        yield from _files_under(path, (*parents, folder.resolve())) if path.is_dir() else [path]
 
 
 def require_only_data(folder: Path, files: Sequence[Path]) -> None:
@@ -59,7 +71,8 @@ def require_only_data(folder: Path, files: Sequence[Path]) -> None:
 
 def inner_suffix(path: Path) -> str:
     """a.JSONL.gz -> ".jsonl\""""
-    return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
+    stem, suffix = os.path.splitext(path.name.lower())
+    return os.path.splitext(stem)[1] if suffix in _COMPRESSIONS else suffix
 
 
 def is_compressed(path: Path) -> bool:

@@ -29,7 +29,7 @@ from tokenizer_models.corpus.patterns import (
     pattern_name,
     pattern_text,
 )
-from tokenizer_models.corpus.readers import Document, checked_files, plain_text_bytes, read_files
+from tokenizer_models.corpus.readers import Document, checked_files, documents_in, plain_text_bytes
 from tokenizer_models.corpus.sample import Sample, combined, draw
 from tokenizer_models.display import html_table, quoted
 from tokenizer_models.errors import InputError
@@ -73,7 +73,7 @@ class Corpus:
         files = checked_files(paths, encoding, text_field, read_as)
         if sample_bytes is None and is_running_text(pattern_text(pattern)):
             require_room_for_running_text(plain_text_bytes(files, read_as))
-        documents = read_files(files, encoding, text_field, read_as)
+        documents = documents_in(files, encoding, text_field, read_as)
         return cls._from_documents(documents, pattern, specials, sample_bytes, sample_seed, executor, threads)
 
     @classmethod
@@ -89,7 +89,7 @@ class Corpus:
         threads: int | None = None,
     ) -> "Corpus":
         """Count strings, each one document. An iterator is read once, and is not held in memory."""
-        documents = ((text,) for text in as_texts(texts))
+        documents = zip(as_texts(texts))
         return cls._from_documents(documents, pattern, specials, sample_bytes, sample_seed, executor, threads)
 
     @classmethod

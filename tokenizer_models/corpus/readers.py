@@ -1,12 +1,13 @@
 """Files to documents. A document is an iterable of blocks of text, so that none need fit in memory."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tokenizer_models.corpus import records
 from tokenizer_models.corpus.containers import (
     FORMS,
+    existing,
+    files_under,
     form_of,
     list_files,
     require_only_data,
@@ -16,7 +17,7 @@ from tokenizer_models.corpus.decoding import DEFAULT_ENCODING, blocks, lines
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 
-Document = Iterable[str]
+Document = Iterable[str]  # a tuple of one string, if it is held whole
 
 
 def read_files(
@@ -26,7 +27,12 @@ def read_files(
     read_as: str | None = None,
 ) -> Iterator[Document]:
     """The documents of files and folders. Their names and the options are checked before any is read."""
-    files = checked_files(paths, encoding, text_field, read_as)
+    return documents_in(checked_files(paths, encoding, text_field, read_as), encoding, text_field, read_as)
+
+
+def documents_in(
+    files: Iterable[Path], encoding: str, text_field: str | None, read_as: str | None
+) -> Iterator[Document]:
     return (document for path in files for document in read_documents(path, encoding, text_field, read_as))
 
 
@@ -44,14 +50,16 @@ def checked_files(
     if read_as not in (None, *FORMS):
         raise InputError(f"read_as (--read-as) must be one of {', '.join(FORMS)}, not {read_as!r:.40}")
     files: list[Path] = []
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        found, folder = list_files([given]), Path(os.path.expanduser(given))
-        if skip is not None and folder.resolve() in skip.resolve().parents:
-            found = [path for path in found if not path.resolve().is_relative_to(skip.resolve())]
+    output = skip and skip.resolve()
+    for path, is_folder in existing(paths):
+        found = files_under(path) if is_folder else [path]
+        if is_folder and output and path.resolve() in output.parents:
+            found = [file for file in found if not file.resolve().is_relative_to(output)]
         if read_as is None:
-            for path in found:
-                require_readable_kind(path)
-            require_only_data(folder, found)
+            for file in found:
+                require_readable_kind(file)
+            if is_folder:
+                require_only_data(path, found)
         files += found
     forms = {read_as or form_of(path) for path in files}
     if text_field is not None and forms == {"text"}:
@@ -80,10 +88,10 @@ def read_documents(path: Path, encoding: str, text_field: str | None, read_as: s
     if form == "text":
         yield blocks(path, encoding, refuse_binary=False) if read_as else _plain_blocks(path, encoding, field)
     elif form == "parquet":
-        yield from ((text,) for text in records.parquet_texts(path, field))
+        yield from zip(records.parquet_texts(path, field))
     else:
         texts = {"jsonl": records.json_lines_texts, "json": records.json_texts}.get(form, records.table_texts)
-        yield from ((text,) for text in texts(path, lines(path, blocks(path, encoding)), field))
+        yield from zip(texts(path, lines(path, blocks(path, encoding)), field))
 
 
 def _plain_blocks(path: Path, encoding: str, field: str) -> Iterator[str]:

@@ -117,12 +117,12 @@ def table_texts(path: Path, lines: Iterator[str], field: str) -> Iterator[str]:
         if len(names) == 1 and ".tsv" in path.name.lower():
             separator = "\t"
         rows = csv.reader((line + "\n" for line in lines), delimiter=separator, strict=True)
-        number += 1
+        number, column = number + 1, names.index(field)
         for row in rows:
             if any(row) and not (len(row) < len(names) and row[0].isspace()):
                 if len(row) != len(names):
                     raise csv.Error(f"the row has {len(row)} fields, and the header {len(names)}")
-                if text := row[names.index(field)]:
+                if text := row[column]:
                     yield text
             number = first + 2 + rows.line_num
     except csv.Error as error:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tokenizer_models.arguments import whole_number
 from tokenizer_models.corpus.readers import Document
-from tokenizer_models.corpus.spans import plain_blocks, utf8
+from tokenizer_models.corpus.spans import DOCUMENT_END, is_short_and_plain, plain_blocks, utf8
 from tokenizer_models.errors import InputError
 
 _PASSAGES = 200  # a document counts as several passages if it is longer than the sample divided by this
@@ -70,7 +70,8 @@ def _passages(documents: Iterable[Document], specials: tuple[str, ...], length: 
     """
     number, rest = 0, ""
     for document in documents:
-        for block, then in plain_blocks(document, specials):
+        is_plain = is_short_and_plain(document, specials)
+        for block, then in zip(document, [DOCUMENT_END], strict=True) if is_plain else plain_blocks(document, specials):
             text, done = rest + block, 0
             while len(text) - done > 2 * length:
                 end = text.find("\n", done + length, done + 2 * length) + 1 or done + 2 * length

@@ -36,10 +36,6 @@ class Span(NamedTuple):
             pretokens.append(last[:-context])
         return pretokens
 
-    @property
-    def has_context(self) -> bool:
-        return self.stop - self.start < len(self.text)
-
 
 class Stretch(NamedTuple):
     """Texts in UTF-8, one after another, of which `text[start:limit]` is to be cut."""
@@ -68,15 +64,15 @@ class Stretch(NamedTuple):
 def stretches(batch: list[Span]) -> Iterator[Stretch]:
     """The spans in order, with a stop for each. One that has context is a stretch of its own."""
     whole: list[bytes] = []
-    for span in batch:
-        data = utf8(span.text)
-        if not span.has_context:
+    for text, start, stop, _ in batch:
+        data = utf8(text)
+        if stop - start == len(text):
             whole.append(data)
             continue
         if whole:
             yield Stretch.of_texts(whole)
             whole = []
-        before, after = utf8(span.text[: span.start]), utf8(span.text[span.stop :])
+        before, after = utf8(text[:start]), utf8(text[stop:])
         yield Stretch(data + PADDING, np.array([len(data)]), len(before), len(data) - len(after))
     if whole:
         yield Stretch.of_texts(whole)
@@ -110,12 +106,16 @@ def spans(
     held: list[str] = []
     start = length = scanned = 0
     for document in documents:
+        if is_short_and_plain(document, specials):
+            (text,) = document
+            yield Span(text, 0, len(text))
+            continue
         for block, then in plain_blocks(document, specials):
             length += len(block)
             if length > decoding.MAX_HELD:
                 raise _too_long(pattern)
             if then is not None:
-                text = "".join([*held, block])
+                text = "".join([*held, block]) if held else block
                 yield Span(text, start, len(text), then)
                 held, start, length, scanned = [], 0, 0, 0
             elif length >= SPAN_LENGTH and (cut := last_cut(block, cutting)):
@@ -129,6 +129,13 @@ def spans(
                     if done := cutting.settled(text):
                         yield Span(text, 0, done, None)
                     held, start, length, scanned = [text[done:]], 0, length - done, length - done
+
+
+def is_short_and_plain(document: Document, specials: tuple[str, ...]) -> bool:
+    """Whether it is one short string with no special in it. Most records are, and they need no further work."""
+    if type(document) is not tuple or len(document) != 1 or len(document[0]) > SPAN_LENGTH:
+        return False
+    return not (specials and specials_regex(specials).search(document[0]))
 
 
 def _too_long(pattern: str | None) -> InputError:
