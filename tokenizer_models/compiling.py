@@ -4,7 +4,6 @@ Numba's own cache looks only at a kernel's file. So it compiles again after any 
 a change in a kernel or named tuple of another file, and fails where no folder can be written.
 """
 
-import gc
 import logging
 import pickle
 import sys
@@ -18,6 +17,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize, types
 from numba.core.runtime import rtsys
 
+from solvers.garbage import paused_gc
 from tokenizer_models import cache
 
 
@@ -26,19 +26,7 @@ def for_python(kernel: Any) -> Any:
     dispatcher: Any = numba.njit(**kernel.targetoptions)(kernel.py_func)
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return dispatcher
-    compile_or_load = dispatcher.compile
-
-    def without_collecting(signature: Any) -> Any:
-        """The garbage collector's scans would take a tenth of the time."""
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            return compile_or_load(signature)
-        finally:
-            if was_enabled:
-                gc.enable()
-
-    dispatcher._cache, dispatcher.compile = _Cache(kernel), without_collecting
+    dispatcher._cache, dispatcher.compile = _Cache(kernel), paused_gc()(dispatcher.compile)
     return dispatcher
 
 

@@ -3,6 +3,7 @@
 Numba itself is imported only then, so a module of kernels costs nothing to import.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -29,6 +30,11 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     return Kernel(function, options if allocates else {"error_model": "numpy", "_nrt": False, **options})
 
 
+def is_numba_loaded() -> bool:
+    """If it is not, the first call of any kernel takes a third of a second, and longer if it has to be compiled."""
+    return "numba" in sys.modules
+
+
 @contextmanager
 def run_by(runner: Callable[..., Any]) -> Iterator[None]:
     """Hand each of this thread's calls of a kernel to `runner(kernel, *arguments)`."""
@@ -48,22 +54,30 @@ def interpreted() -> AbstractContextManager[None]:
 
 
 class Kernel:
-    """Python and other kernels call it like the function. `py_func` and `targetoptions` are numba's names."""
+    """Python and other kernels call it like the function. `py_func` and `targetoptions` are numba's names.
+
+    `unchecked(...)` is a call that saves a microsecond, for arguments that always have the types of its first call.
+    """
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
         self.py_func = function
         self.targetoptions = {"nogil": True, "no_cfunc_wrapper": True, **options}
+        self.unchecked: Callable[..., Any] = self._first_unchecked
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         runner = _runner.get()
         return self.compiled(*arguments, **keywords) if runner is None else runner(self, *arguments, **keywords)
 
-    def unchecked(self, *arguments: Any) -> Any:
-        """A call that saves a microsecond, for a kernel whose arguments always have the types of its first call."""
+    def bound(self, leading: tuple[Any, ...], example: tuple[Any, ...]) -> Callable[..., Any]:
+        """The quickest call: `unchecked` with its `leading` arguments. It is first run on an `example` of the rest."""
+        self.unchecked(*leading, *example)
+        return partial(self.unchecked, *leading)
+
+    def _first_unchecked(self, *arguments: Any) -> Any:
         dispatcher = self.compiled
         if hasattr(dispatcher, "compile"):  # unless NUMBA_DISABLE_JIT is set
-            vars(self)["unchecked"] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+            self.unchecked = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
         return dispatcher(*arguments)
 
     @cached_property

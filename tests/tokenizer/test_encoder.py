@@ -12,7 +12,7 @@ from tokenizer_models.corpus import pack
 from tokenizer_models.corpus.classes import Classes, classes_of
 from tokenizer_models.corpus.patterns import pattern_text, split, split_specials
 from tokenizer_models.errors import InputError
-from tokenizer_models.tokenizer import RULES, Tokenizer, encoder, load, memo
+from tokenizer_models.tokenizer import RULES, Tokenizer, decoder, encoder, load, memo
 from tokenizer_models.tokenizer.alphabet import ALPHABET
 from tokenizer_models.tokenizer.byte_regex import byte_pattern
 from tokenizer_models.tokenizer.exported_classes import exported_classes
@@ -54,6 +54,27 @@ def test_python_alone_gives_the_same_ids(case, text, stray, allow_specials):
     data = text.encode() + stray + training.encode()
     ids = encode_if_small(tokenizer, data, allow_specials)
     assert ids == tokenizer.encode(data, allow_specials) or (ids is None and tokenizer.ngrams is not None)
+
+
+@pytest.mark.parametrize("most", [3000, memo.MOST_PRETOKENS])
+def test_lines_of_new_pretokens_outgrow_the_memory(most, monkeypatch):
+    monkeypatch.setattr(memo, "MOST_PRETOKENS", most)
+    tokenizer, draw = example("shortest", "gpt2", []), random.Random(0)
+    for turn in range(60):
+        line = "".join(draw.choices("abcdefghijklmnop    ", k=5000 if turn % 20 == 9 else 4096))
+        assert tokenizer.encode(line) == plainly(tokenizer, line)
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_decoding_with_and_without_the_kernel(is_loaded, monkeypatch):
+    monkeypatch.setattr(decoder, "is_numba_loaded", lambda: is_loaded)
+    tokenizer = Tokenizer(["é".encode() * 40])
+    for count in (0, 1, 5, 6, 128, 129):
+        assert tokenizer.decode([256] * count + [255]) == "é" * 40 * count + "\ufffd"
+    with pytest.raises(InputError, match="id 257 is"):
+        tokenizer.decode([97, 257])
+    with pytest.raises(UnicodeDecodeError):
+        tokenizer.decode([255], errors="strict")
 
 
 def test_no_texts_give_empty_arrays():

@@ -120,5 +120,5 @@ def test_a_fresh_process_imports_no_solver_and_saves_the_same_bytes(tmp_path):
     """
     env, root = os.environ | {"PYTHONHASHSEED": "7"}, Path(__file__).parents[2]
     modules = subprocess.check_output([sys.executable, "-c", script, *folders], text=True, env=env, cwd=root)
-    heavy = {"pyomo", "solvers", "highspy", "pyscipopt", "ortools", "pandas", "tokenizers", "transformers"}
+    heavy = {"pyomo", "solvers.engine", "highspy", "pyscipopt", "ortools", "pandas", "tokenizers", "transformers"}
     assert not heavy & set(modules.split())

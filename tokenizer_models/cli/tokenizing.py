@@ -21,7 +21,7 @@ def encode(folder: Folder, file: Source = "-", allow_specials: AllowSpecials = F
     """Print the ids of a file's bytes, separated by white space."""
     from tokenizer_models.corpus.containers import is_plain_text
     from tokenizer_models.tokenizer import load
-    from tokenizer_models.tokenizer.decoder import Decoder
+    from tokenizer_models.tokenizer.decoder import Numerals
     from tokenizer_models.tokenizer.uncompiled import encode_if_small
 
     tokenizer, data = load(folder), _read(file)
@@ -32,25 +32,22 @@ def encode(folder: Folder, file: Source = "-", allow_specials: AllowSpecials = F
         _write(" ".join(map(str, few)).encode())
     else:
         ids, _ = tokenizer.encode_to_numpy([data], allow_specials)
-        numerals = Decoder([b" %d" % number for number in range(tokenizer.vocab_size - tokenizer.reserved)])
+        numerals = Numerals(tokenizer.vocab_size - tokenizer.reserved)
         for start in range(0, len(ids), _IDS_PER_WRITE):
-            _write(numerals.data(ids[start : start + _IDS_PER_WRITE])[0 if start else 1 :])
+            _write(numerals.decode_bytes(ids[start : start + _IDS_PER_WRITE])[0 if start else 1 :])
     _write(b"\n")
 
 
 def decode(folder: Folder, file: Source = "-") -> None:
     """Write the bytes that a file of ids stands for."""
     from tokenizer_models.tokenizer import load
-    from tokenizer_models.tokenizer.decoder import FEW_IDS
 
     tokenizer = load(folder)
     try:
         ids = list(map(int, _read(file).split()))
     except ValueError as error:
         raise InputError(f"Expected ids, as whole numbers separated by white space: {error}") from None
-    is_small = len(ids) < 5_000_000  # then joining a few at a time is quicker than loading a kernel
-    parts = (ids[start : start + FEW_IDS] for start in range(0, len(ids), FEW_IDS)) if is_small else [ids]
-    _write(b"".join(map(tokenizer.decode_bytes, parts)))
+    _write(tokenizer.decode_bytes(ids))
 
 
 def export(

@@ -37,13 +37,19 @@ class Numbering:
 
         Both arrays are int64, contiguous and writable.
         """
-        if self.size + len(ends) >= len(self.starts):
-            self._make_slots(self.size + len(ends))
-        if self.length + len(text) - start > len(self.text):
-            self.text = grown(self.text[: self.length], 2 * (self.length + len(text) - start))
-        size = _number.unchecked(self._slots, self.text, self.starts, self.size, text, start, ends, numbers)
-        if size > self.size:
-            self.size, self.length = size, self.starts.item(size)
+        self.make_room(len(ends), len(text) - start)
+        self.grow_to(number_each.unchecked(self.slots, self.text, self.starts, self.size, text, start, ends, numbers))
+
+    def make_room(self, pretokens: int, length: int) -> None:
+        """For so many new pretokens, in a text of this length with its padding."""
+        if self.size + pretokens >= len(self.starts):
+            self._make_slots(self.size + pretokens)
+        if self.length + length > len(self.text):
+            self.text = grown(self.text[: self.length], 2 * (self.length + length))
+
+    def grow_to(self, size: int) -> None:
+        """Take in what `number_each` has added."""
+        self.size, self.length = size, self.starts.item(size)
 
     def _make_slots(self, pretokens: int) -> None:
         """At least twice as many as `pretokens`."""
@@ -51,10 +57,10 @@ class Numbering:
             raise InputError(f"the text has more than the limit of {_NUMBER:,} distinct pretokens")
         text, starts = self.pretokens()
         slots = 2 << pretokens.bit_length()
-        self._slots, self.starts = np.zeros(2 * slots, np.uint64), np.zeros(slots // 2 + 1, np.int64)
+        self.slots, self.starts = np.zeros(2 * slots, np.uint64), np.zeros(slots // 2 + 1, np.int64)
         if self.size:
             numbers = np.empty(self.size, np.int64)
-            _number(self._slots, self.text, self.starts, 0, text.tobytes() + PADDING, 0, starts[1:], numbers)
+            number_each(self.slots, self.text, self.starts, 0, text.tobytes() + PADDING, 0, starts[1:], numbers)
 
 
 def grown(array: np.ndarray, length: int) -> np.ndarray:
@@ -74,7 +80,7 @@ def word_at(text: bytes, at: int) -> np.uint64:
 
 
 @kernel(allocates=False)
-def copy_words(text: bytes, start: int, stop: int, out: np.ndarray, shift: int) -> None:
+def copy_words(text: bytes, start: int, stop: int, out: np.ndarray | bytearray, shift: int) -> None:
     """Copy text[start:stop], and up to 7 bytes more, to `out`, `shift` places further on."""
     while start < stop:
         word = word_at(text, start)
@@ -84,7 +90,7 @@ def copy_words(text: bytes, start: int, stop: int, out: np.ndarray, shift: int) 
 
 
 @kernel(allocates=False)
-def _number(
+def number_each(
     slots: np.ndarray,
     held: np.ndarray,
     starts: np.ndarray,

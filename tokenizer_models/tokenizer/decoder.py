@@ -1,9 +1,9 @@
 """Ids to bytes."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from operator import index, itemgetter
+from operator import index
 from typing import NoReturn
 
 import numpy as np
@@ -11,66 +11,86 @@ import numpy as np
 from tokenizer_models.corpus.numbering import PADDING, copy_words
 from tokenizer_models.corpus.packed import pack
 from tokenizer_models.errors import InputError
-from tokenizer_models.kernels import kernel, unsigned
+from tokenizer_models.kernels import is_numba_loaded, kernel, unsigned
 
-FEW_IDS = 64  # for so few, calling the kernel takes longer than joining strings
-_PACK = [struct.Struct(f"{count}I").pack for count in range(FEW_IDS + 1)]  # the quickest test of types and signs
+_MOST_JOINED = 3_000_000  # Python joins so many tokens in the time that numba takes to load
+_FEW_IDS, _ROOM = 128, 448  # ids and bytes, for a line
+_BAD_ID = 1 << 62
+_PACK = [struct.Struct(f"<{count}I").pack for count in range(_FEW_IDS + 1)]  # which also tests types and signs
 
 
 class Decoder:
-    def __init__(self, vocabulary: Sequence[bytes]) -> None:
-        self._vocabulary = vocabulary
+    """The methods of a `Tokenizer` that decode. They are inherited, since one more call would make a line slower."""
 
-    def text(self, ids: Iterable[int], errors: str) -> str:
-        if type(ids) is list and 1 < len(ids) <= FEW_IDS:
-            try:  # the quickest way for a line, since strings join much faster than bytes
-                _PACK[len(ids)](*ids)
-                letters = "".join(itemgetter(*ids)(self._letters))
-            except (struct.error, IndexError, TypeError):
-                self._refuse(ids)
-            return letters if letters.isascii() else letters.encode("latin-1").decode("utf-8", errors)
-        return self.data(ids).decode("utf-8", errors)
+    _joined = 0  # ids so far
+    _copy: Callable[[bytes, bytearray], int] | None = None  # the kernel, once it is worth loading
 
-    def data(self, ids: Iterable[int]) -> bytes:
-        if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu" and len(ids) > FEW_IDS:
-            if ids.min() < 0 or ids.max() >= len(self._vocabulary):
+    @cached_property
+    def vocabulary(self) -> tuple[bytes, ...]:
+        raise NotImplementedError
+
+    def decode(self, ids: Iterable[int], errors: str = "replace") -> str:
+        """The text of `ids`. `errors` is as in `bytes.decode`, for ids that cut a character in two."""
+        if type(ids) is list and (copy := self._copy):
+            try:
+                if (length := copy(_PACK[len(ids)](*ids), out := bytearray(_ROOM))) <= _ROOM - 8:
+                    return out[:length].decode("utf-8", errors)
+            except (IndexError, TypeError, struct.error):  # more than a line's ids, or one that is refused below
+                pass
+        return self.decode_bytes(ids).decode("utf-8", errors)
+
+    def decode_batch(self, batch: Iterable[Iterable[int]], errors: str = "replace") -> list[str]:
+        return [self.decode(ids, errors) for ids in batch]
+
+    def id_to_bytes(self, token_id: int) -> bytes:
+        return self._join(_unpacked(self._checked([token_id])))
+
+    def decode_bytes(self, ids: Iterable[int]) -> bytes:
+        packed = self._checked(ids)
+        if (copy := self._copy) is None:
+            vars(self)["_joined"] = self._joined + len(packed) // 4
+            if self._joined <= _MOST_JOINED and not is_numba_loaded():
+                return self._join(_unpacked(packed))
+            copy = vars(self)["_copy"] = _bound_kernel(self.vocabulary)
+        out = bytearray(2 * len(packed) + 8)
+        if (length := copy(packed, out)) == _BAD_ID:
+            self._refuse(_unpacked(packed))
+        if length + 8 > len(out):
+            copy(packed, out := bytearray(length + 8))
+        return bytes(memoryview(out)[:length])
+
+    def _join(self, ids: list[int]) -> bytes:
+        try:
+            return b"".join(map(self.vocabulary.__getitem__, ids))
+        except IndexError:
+            self._refuse(ids)
+
+    def _checked(self, ids: Iterable[int]) -> bytes:
+        """The ids as little-endian 32-bit numbers."""
+        if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu" and len(ids) > _FEW_IDS:
+            if ids.min() < 0 or ids.max() >= len(self.vocabulary):
                 self._refuse([ids.min(), ids.max()])
-            return self._spelt(ids.astype("<u4", copy=False).tobytes())
+            return ids.astype("<u4", copy=False).tobytes()
         numbers = ids if type(ids) is list else _listed(ids)
         try:
-            packed = struct.pack(f"<{len(numbers)}I", *numbers)
-            if len(numbers) > FEW_IDS:
-                return self._spelt(packed)
-            return b"".join(map(self._vocabulary.__getitem__, numbers))
-        except (struct.error, IndexError, TypeError):
+            return struct.pack(f"<{len(numbers)}I", *numbers)
+        except (struct.error, TypeError):
             self._refuse(numbers)
 
-    def _spelt(self, ids: bytes) -> bytes:
-        out = np.empty(2 * len(ids), np.uint8)
-        length = _copy_tokens.unchecked(*self._packed, ids, out)
-        if length < 0:
-            raise IndexError
-        if length + 8 > len(out):
-            _copy_tokens(*self._packed, ids, out := np.empty(length + 8, np.uint8))
-        return out[:length].tobytes()
-
-    @cached_property
-    def _letters(self) -> list[str]:
-        """Each token with a letter for each byte."""
-        return [token.decode("latin-1") for token in self._vocabulary]
-
-    @cached_property
-    def _packed(self) -> tuple[np.ndarray, np.ndarray]:
-        text, starts = pack([*self._vocabulary, PADDING])
-        return text, starts[:-1]
-
     def _refuse(self, ids: Iterable[int]) -> NoReturn:
-        size = len(self._vocabulary)
+        size = len(self.vocabulary)
         try:
             wrong = next(number for number in map(index, ids) if not 0 <= number < size)
         except TypeError as error:
             raise InputError(f"ids must be a sequence of whole numbers: {error}") from None
         raise InputError(f"id {wrong} is out of range: ids run from 0 to {size - 1}") from None
+
+
+class Numerals(Decoder):
+    """Writes each id in decimal, after a space."""
+
+    def __init__(self, size: int) -> None:
+        self.vocabulary = tuple(b" %d" % number for number in range(size))
 
 
 def _listed(ids: Iterable[int]) -> list[int]:
@@ -80,16 +100,25 @@ def _listed(ids: Iterable[int]) -> list[int]:
         raise InputError(f"ids must be a sequence of whole numbers: {error}") from None
 
 
+def _unpacked(ids: bytes) -> list[int]:
+    return np.frombuffer(ids, "<u4").tolist()
+
+
+def _bound_kernel(vocabulary: Sequence[bytes]) -> Callable[[bytes, bytearray], int]:
+    text, starts = pack([*vocabulary, PADDING])
+    return _copy_tokens.bound((text, starts[:-1]), (b"", bytearray()))
+
+
 @kernel(allocates=False)
-def _copy_tokens(text: np.ndarray, starts: np.ndarray, ids: bytes, out: np.ndarray) -> int:
-    """Write the tokens of little-endian 32-bit `ids` while `out` has room. Returns their length, or -1 for a bad id."""
+def _copy_tokens(text: np.ndarray, starts: np.ndarray, ids: bytes, out: bytearray) -> int:
+    """Write the tokens of little-endian 32-bit `ids` while `out` has room. Returns their length, or `_BAD_ID`."""
     length = 0
     for place in range(0, len(ids), 4):
         number = unsigned(0)
         for offset in range(4):
             number |= unsigned(ids[unsigned(place + offset)]) << unsigned(8 * offset)
         if number >= unsigned(len(starts) - 1):
-            return -1
+            return _BAD_ID
         at, stop = starts[number], starts[number + unsigned(1)]
         shift = length - at
         length = stop + shift

@@ -8,29 +8,19 @@ from operator import length_hint
 
 import numpy as np
 
+from solvers.garbage import paused_gc
 from tokenizer_models.corpus.classes import Classes
 from tokenizer_models.corpus.given_texts import require_no_table
-from tokenizer_models.corpus.numbering import PADDING, grown
+from tokenizer_models.corpus.numbering import grown
 from tokenizer_models.corpus.patterns import specials_regex
-from tokenizer_models.corpus.scanning import find_ends
 from tokenizer_models.corpus.spans import Stretch
 from tokenizer_models.corpus.splitter import splitter
 from tokenizer_models.errors import InputError
 from tokenizer_models.tokenizer.checks import checked_text
 from tokenizer_models.tokenizer.cutters import Cutter
-from tokenizer_models.tokenizer.memo import SLACK, Memo
+from tokenizer_models.tokenizer.memo import SHORT_TEXT, SLACK, Memo
 
-_SHORT_TEXT = 1 << 12  # bytes, at most a window's pretokens
 _BATCH_BYTES = 1 << 20
-
-
-class _Desk:
-    """What one thread works with. The arrays serve short texts, for which making them would take most of the time."""
-
-    def __init__(self, cutter: Cutter) -> None:
-        self.memo = Memo(cutter)
-        self.stop, self.ends = np.empty(1, np.int64), np.empty(_SHORT_TEXT, np.int64)
-        self.ids = np.empty(_SHORT_TEXT + SLACK, np.int32)
 
 
 class Encoder:
@@ -42,26 +32,23 @@ class Encoder:
         self.cutter = cutter
         self._splitter = splitter(pattern, classes)
         self._added_ids = {token.encode(): number for token, number in added_ids.items()}
-        self._idle: list[_Desk] = []
+        self._idle: list[Memo] = []
 
     def encode(self, text: str | bytes, matched: tuple[str, ...] = ()) -> list[int]:
-        data, automaton = utf8(text), self._splitter.automaton
-        if len(data) > _SHORT_TEXT or automaton is None or (matched and _finder(matched).search(data)):
-            return self.encode_to_numpy([data], matched)[0].tolist()
-        desk = self._desk()
-        desk.stop[0] = len(data)
-        data += PADDING
-        symbols, moves, pairs = automaton
-        count = find_ends.unchecked(symbols, moves, pairs, data, 0, desk.stop, True, desk.ends)
-        ids = desk.ids[: desk.memo.encode(data, 0, desk.ends[:count], desk.ids, 0)].tolist()
-        self._idle.append(desk)
+        data = utf8(text)
+        if len(data) > SHORT_TEXT or self._splitter.automaton is None or (matched and _finder(matched).search(data)):
+            return _listed(self.encode_to_numpy([data], matched)[0])
+        memo = self._memo()
+        ids = memo.encode_short(data)
+        self._idle.append(memo)
         return ids
 
+    @paused_gc()  # which would scan every list of ids, again and again
     def encode_batch(self, texts: Iterable[str | bytes], matched: tuple[str, ...] = ()) -> list[list[int]]:
         encoded: list[list[int]] = []
         for batch in _batches(texts):
             ids, starts = self.encode_to_numpy(batch, matched)
-            flat = ids.tolist()
+            flat = _listed(ids)
             encoded += [flat[start:stop] for start, stop in pairwise([*starts.tolist(), len(flat)])]
         return encoded
 
@@ -81,13 +68,13 @@ class Encoder:
 
     def encode_stretch(self, stretch: Stretch, ids: np.ndarray) -> np.ndarray:
         """Fill `ids`, which has an int32 for each byte of the text, and say where those of each of its texts stop."""
-        desk, stops, done = self._desk(), np.zeros(len(stretch.stops), np.int64), 0
+        memo, stops, done = self._memo(), np.zeros(len(stretch.stops), np.int64), 0
         for start, ends in stretch.windows(self._splitter):
-            done = desk.memo.encode(stretch.text, start, ends, ids, done)
+            done = memo.encode(stretch.text, start, ends, ids, done)
             ended = slice(*stretch.stops.searchsorted((start, ends[-1]), "right"))
-            stops[ended] = desk.memo.ids_so_far[ends.searchsorted(stretch.stops[ended])]
+            stops[ended] = memo.ids_so_far[ends.searchsorted(stretch.stops[ended])]
         stops[-1] = done
-        self._idle.append(desk)
+        self._idle.append(memo)
         return stops
 
     def _encode_texts(self, texts: list[bytes], matched: tuple[str, ...], ids: np.ndarray) -> np.ndarray:
@@ -101,12 +88,12 @@ class Encoder:
         ids[: stops[-1] + len(added)] = np.insert(ids[: stops[-1]], np.delete(stops, last_plain), added)
         return stops[last_plain] + added_so_far
 
-    def _desk(self) -> _Desk:
+    def _memo(self) -> Memo:
         """One that no other thread has. After an interruption it is not given back, since it may be half written."""
         try:
             return self._idle.pop()
         except IndexError:
-            return _Desk(self.cutter)
+            return Memo(self.cutter, self._splitter.automaton)
 
 
 def utf8(text: str | bytes) -> bytes:
@@ -117,6 +104,12 @@ def utf8(text: str | bytes) -> bytes:
         if isinstance(text, bytes | bytearray | memoryview):
             return bytes(text)
     return checked_text(text).encode()
+
+
+def _listed(ids: np.ndarray) -> list[int]:
+    """In a long list, equal ids share one object, which takes less time and a fifth of the memory."""
+    most = int(ids.max(initial=0))
+    return (np.arange(most + 1, dtype=object).take(ids) if len(ids) > 2 * most else ids).tolist()
 
 
 def _batches(texts: Iterable[str | bytes]) -> Iterator[list[bytes]]:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Tokenizer:
+class Tokenizer(Decoder):
     """Ids are the 256 bytes, the learnt `tokens`, the `specials`, then `reserved` ids that no text produces.
 
     Rule "merges" needs `merges`, pairs of ids in rank order; rule "split-tree" needs `ngrams`. Under rule "ranks",
@@ -133,9 +133,6 @@ class Tokenizer:
         """The added tokens that are looked for in text, before the pattern cuts it."""
         return tuple(self.specials) if allow_specials else self._plain_added
 
-    def id_to_bytes(self, token_id: int) -> bytes:
-        return self.decode_bytes([token_id])
-
     def bytes_to_id(self, token: bytes) -> int:
         """The id of a byte or a learnt token. Those of specials are in `special_ids`."""
         if token not in self.token_ids:
@@ -146,7 +143,7 @@ class Tokenizer:
         """The ids of `text`. A special token's text is plain text unless `allow_specials` is set."""
         if "encoder" not in self.__dict__ and (ids := encode_if_first(self, text, allow_specials)) is not None:
             return ids
-        return self.encoder.encode(text, self.matched(allow_specials))
+        return self.encoder.encode(text, self.matched(allow_specials) if self.specials else ())
 
     def encode_bytes(self, data: bytes, allow_specials: bool = False) -> list[int]:
         """The ids of any bytes, UTF-8 or not. `decode_bytes` gives them back."""
@@ -160,16 +157,6 @@ class Tokenizer:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The ids of all `texts` in one array, and where each text starts: `np.split(ids, starts[1:])` parts them."""
         return self.encoder.encode_to_numpy(texts, self.matched(allow_specials))
-
-    def decode_bytes(self, ids: Iterable[int]) -> bytes:
-        return self._decoder.data(ids)
-
-    def decode(self, ids: Iterable[int], errors: str = "replace") -> str:
-        """The text of `ids`. `errors` is as in `bytes.decode`, for ids that cut a character in two."""
-        return self._decoder.text(ids, errors)
-
-    def decode_batch(self, batch: Iterable[Iterable[int]], errors: str = "replace") -> list[str]:
-        return [self.decode(ids, errors) for ids in batch]
 
     def pieces(self, text: str | bytes, allow_specials: bool = False) -> list[bytes]:
         """The tokens of `text` as bytes."""
@@ -250,10 +237,6 @@ class Tokenizer:
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.inference.cutter(self), self.pattern, self.classes, self.special_ids)
-
-    @cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self.vocabulary)
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}

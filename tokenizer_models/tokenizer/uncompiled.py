@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -12,9 +11,8 @@ import numpy as np
 from tokenizer_models.cache import has_any
 from tokenizer_models.corpus.packed import pack
 from tokenizer_models.corpus.patterns import split, split_specials
-from tokenizer_models.corpus.scanning import find_ends
 from tokenizer_models.corpus.splitter import splitter
-from tokenizer_models.kernels import interpreted
+from tokenizer_models.kernels import interpreted, is_numba_loaded
 from tokenizer_models.tokenizer.encoder import utf8
 
 if TYPE_CHECKING:
@@ -55,7 +53,7 @@ def encode_if_small(tokenizer: Tokenizer, data: bytes, allow_specials: bool) -> 
 def encode_if_first(tokenizer: Tokenizer, text: str | bytes, allow_specials: bool) -> list[int] | None:
     """The same for a process's first text, if it would have to wait for the compiler. A second text does wait."""
     is_first, _first_call[0] = _first_call[0], False
-    if not is_first or "numba" in sys.modules or has_any(find_ends.__name__):
+    if not is_first or is_numba_loaded() or has_any("encode_short"):
         return None
     return encode_if_small(tokenizer, utf8(text), allow_specials)
 
