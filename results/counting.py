@@ -5,6 +5,7 @@ Usage: python results/counting.py CORPUS_FOLDER counting          (writes result
 The second needs `gigabpe`, `rustbpe` and `tiktoken`. Times are the least of some runs, on the wall clock.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -24,7 +25,7 @@ import tokenizer_models as tm
 from tokenizer_models.corpus import PATTERNS
 from tokenizer_models.corpus.readers import read_files
 
-VOCAB_SIZE, RUNS = 32_768, 3
+VOCAB_SIZE, RUNS = 32_768, 5
 GIGABPE = """
 import gigabpe, sys
 gigabpe.train_tokenizer([sys.argv[1]], vocab_size=int(sys.argv[2]), output=sys.argv[3], pretokenizer="bytelevel")
@@ -89,6 +90,8 @@ def start_to_exit(folder: Path, novels: Path) -> Iterator[dict[str, Any]]:
         "gigabpe": ["-c", GIGABPE, novels, size, out / "tokenizer.json"],
         "rustbpe": ["-c", RUSTBPE, novels, size, out / "ranks.json", PATTERNS["gpt2"]],
     }
+    for package in ("tokenizer_models", "solvers"):  # as pip does; under PYTHONDONTWRITEBYTECODE no run would
+        compileall.compile_dir(Path(tm.__file__).parent.with_name(package), quiet=1)
     run = partial(subprocess.run, check=True, capture_output=True)
     seconds = {name: least_seconds(partial(run, [sys.executable, *command])) for name, command in commands.items()}
     ranks = {bytes.fromhex(token): rank for token, rank in json.loads((out / "ranks.json").read_text())}

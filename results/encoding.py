@@ -32,7 +32,7 @@ CORPORA = {  # training text, held-out text, pattern, size
     "novels": ("novels-train.jsonl.gz", "novels-heldout.jsonl.gz", "gpt2", 32_768),
     "ntrex": ("ntrex/train", "ntrex/heldout", "gpt4o", 16_384),
 }
-RUNS = 3
+RUNS = 5
 PIECE, LINE, LINES = 20_000, 60, 20_000  # characters, characters, lines
 WARM_UP = "Load the kernels and build the tables. " * 1000
 
@@ -102,6 +102,10 @@ def compare(by_rule: dict[str, tm.Tokenizer], documents: list[str]) -> Iterator[
     single = {rule: lambda rule=rule: each(ours(by_rule[rule]).encode) for rule in ("shortest", "merges")}
     single["tiktoken"] = lambda: each(encoding.encode_ordinary)
     yield from rows("encode a line", lines, least_seconds(single, lambda: cut(documents, LINE)[::step]), "tiktoken")
+    pairs = [" ".join(line.split()[1:3]) for line in lines]
+    yield from rows(
+        "encode two words", pairs, least_seconds(single, lambda: pickle.loads(pickle.dumps(pairs))), "tiktoken"
+    )
     decoders = {"any rule": partial(each, ours(bpe).decode), "tiktoken": partial(each, encoding.decode)}
     yield from rows("decode a line", lines, least_seconds(decoders, lambda: line_ids), "tiktoken")
     yield from rows("decode a piece", pieces, least_seconds(decoders, lambda: piece_ids), "tiktoken")

@@ -1,5 +1,6 @@
 """A file in any container gives its text, or a message that names the file and the way out."""
 
+import csv
 import io
 import json
 import random
@@ -45,6 +46,9 @@ READABLE = {
     "a.csv": TABLE.to_csv(),
     "excel.CSV": "\ufeff" + TABLE.to_csv(sep=";", index=False, lineterminator="\r\n") + ";\r\n",
     "column.csv.gz": TABLE[["text"]].to_csv(index=False),
+    "mac.csv": TABLE.to_csv(lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "capitals.csv": "sep=;\n" + TABLE.rename(columns={"text": "TEXT "}).to_csv(sep=";"),
+    "spaced.csv": "id, text\n" + "".join('1, "' + text.replace('"', '""') + '"\n' for text in TEXTS),
     "a.tsv": TABLE.to_csv(sep="\t"),
     "a.parquet.gz": TABLE.to_parquet(),
 }
@@ -56,6 +60,7 @@ REFUSED = {
     "broken.json": ('[{"text": "a"},', "--read-as text"),
     "shard-000": (LINES, "--read-as jsonl"),
     "other.csv": ("id,body\n1,a\n", r"\['id', 'body'\].*--text-field"),
+    "titled.csv": ("Report\n\nid,text\n1,a\n", "If line 3 is the header"),
     "unquoted.csv": ("text\nwell, well\n", "line 2.*quoted"),
     "unclosed.csv": ('id,text\n1,"a\n2,b\n', "line 2.*quoted"),
     "twice.csv": ("text,text\na,b\n", "two columns"),

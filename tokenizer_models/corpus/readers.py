@@ -14,6 +14,7 @@ from tokenizer_models.corpus.containers import (
     require_readable_kind,
 )
 from tokenizer_models.corpus.decoding import DEFAULT_ENCODING, blocks, lines
+from tokenizer_models.corpus.tables import table_texts
 from tokenizer_models.errors import InputError
 from tokenizer_models.files import PathLike
 
@@ -90,7 +91,7 @@ def read_documents(path: Path, encoding: str, text_field: str | None, read_as: s
     elif form == "parquet":
         yield from zip(records.parquet_texts(path, field))
     else:
-        texts = {"jsonl": records.json_lines_texts, "json": records.json_texts}.get(form, records.table_texts)
+        texts = {"jsonl": records.json_lines_texts, "json": records.json_texts}.get(form, table_texts)
         yield from zip(texts(path, lines(path, blocks(path, encoding)), field))
 
 

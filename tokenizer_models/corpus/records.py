@@ -1,6 +1,5 @@
-"""The texts in one field of a file's records: JSON Lines, JSON, CSV, TSV or Parquet."""
+"""The texts in one field of a file's records: JSON Lines, JSON or Parquet."""
 
-import csv
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -86,9 +85,9 @@ def _text_of(record: Any, field: str, path: Path, unit: str, number: int) -> str
         except UnicodeEncodeError:
             raise InputError(f"{path}, {unit} {number}: the text holds a lone surrogate") from None
     elif number == 1 and _is_counts(record):
-        raise InputError(f"{path}, {unit} 1: no text in the field {field!r}. {_IF_COUNTS}")
+        raise InputError(f"{path}, {unit} 1: no text in the field {field!r}, only numbers. {_IF_COUNTS}")
     elif field not in record:
-        raise _no_field(f"{path}, {unit} {number}", field, list(record))
+        raise no_field(f"{path}, {unit} {number}", field, list(record))
     elif text is not None:
         raise InputError(f"{path}, {unit} {number}: field {field!r} holds {type(text).__name__}, not text")
     return text
@@ -99,39 +98,6 @@ def _is_counts(record: dict[str, Any]) -> bool:
     return isinstance(counts, dict) and set(map(type, counts.values())) == {int}
 
 
-def table_texts(path: Path, lines: Iterator[str], field: str) -> Iterator[str]:
-    """A column of CSV or TSV. The separator is the one under which the first row names the field."""
-    first, header = next(((number, line) for number, line in enumerate(lines) if line.strip()), (0, None))
-    if header is None:
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), decoding.MAX_HELD))
-    number = first + 1  # of the line on which the row that is being read starts
-    try:
-        headers = {mark: next(csv.reader([header], delimiter=mark)) for mark in ",\t;"}
-        separator = max(headers, key=lambda mark: (field in headers[mark], len(headers[mark])))
-        names = headers[separator]
-        if field not in names:
-            raise _no_field(f"{path}, line {first + 1}", field, names)
-        if names.count(field) > 1:
-            raise csv.Error(f"two columns are named {field!r}")
-        if len(names) == 1 and ".tsv" in path.name.lower():
-            separator = "\t"
-        rows = csv.reader((line + "\n" for line in lines), delimiter=separator, strict=True)
-        number, column = number + 1, names.index(field)
-        for row in rows:
-            if any(row) and not (len(row) < len(names) and row[0].isspace()):
-                if len(row) != len(names):
-                    raise csv.Error(f"the row has {len(row)} fields, and the header {len(names)}")
-                if text := row[column]:
-                    yield text
-            number = first + 2 + rows.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {number}: {error}. Lines must end in LF or CRLF, and "
-            f'a field that holds the separator, a line end or " must be quoted. To read it as it is, use {AS_TEXT}'
-        ) from None
-
-
 def parquet_texts(path: Path, field: str) -> Iterator[str]:
     import pyarrow
     import pyarrow.parquet
@@ -140,7 +106,7 @@ def parquet_texts(path: Path, field: str) -> Iterator[str]:
         try:
             table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
             if field not in table.schema_arrow.names:
-                raise _no_field(str(path), field, table.schema_arrow.names)
+                raise no_field(str(path), field, table.schema_arrow.names)
             for batch in table.iter_batches(batch_size=1024, columns=[field]):
                 for text in batch.column(0).to_pylist():
                     if isinstance(text, str):
@@ -151,7 +117,7 @@ def parquet_texts(path: Path, field: str) -> Iterator[str]:
             raise InputError(f"cannot read {path} as Parquet: {error}") from None
 
 
-def _no_field(place: str, field: str, fields: list[str]) -> InputError:
+def no_field(place: str, field: str, fields: list[str]) -> InputError:
     return InputError(
         f"{place}: no field {field!r} among {fields!r:.200}. Name the text's field with --text-field "
         "(text_field= in Python). If the file is no part of the corpus, name the others without it"
