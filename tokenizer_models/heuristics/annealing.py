@@ -167,13 +167,16 @@ def _descend(
             excess, improved = excess + 1, True
     if improved:
         return work
-    d = 0
-    for t in adds:
-        if d == len(drops) or before[drops[d]] + before[t] >= 0 or work > _WORK_BETWEEN_POLLS:
-            break
-        loss, harm = change[drops[d]], _added_violation(chain, drops[d])
-        work += flip(pieces, chain, drops[d])
+    a = d = 0
+    while a < len(adds) and d < len(drops) and before[drops[d]] + before[adds[a]] < 0 and work < _WORK_BETWEEN_POLLS:
+        t, dropped, loss = adds[a], drops[d], change[drops[d]]
+        if loss + change[t] >= 0:  # earlier swaps have spoilt one of the two
+            is_drop_spoilt = loss - before[dropped] > change[t] - before[t]
+            a, d = a + 1 - is_drop_spoilt, d + is_drop_spoilt
+            continue
+        harm = _added_violation(chain, dropped)
+        work += flip(pieces, chain, dropped)
         helps = loss + change[t] < 0 and harm + _added_violation(chain, t) <= SLACK
-        work += flip(pieces, chain, t if helps else drops[d])
-        d += helps
+        work += flip(pieces, chain, t if helps else dropped)
+        a, d = a + 1, d + helps
     return work

@@ -26,7 +26,7 @@ _CHAINS = 2
 _PASSES_TO_SETTLE = 20
 _WORK_IN_A_PASS = 5  # at most, in edges for each byte of text; flips are dear where movable tokens are dense in it
 _SMALL_TEXT = 600_000  # bytes; a smaller text may take as much work as this one
-_MARGIN = 0.5  # a token is marginal if its worth is within this share of a slot's
+_MARGINS = 0.25, 0.5  # a token is marginal within this share of a slot's worth: in a descent, and in annealing
 _MARGINAL_FOR_A_SLOT = 2  # at most, beside the selected ones
 
 
@@ -87,16 +87,20 @@ class Search:
                 best = self.anneal(best, movable, price, _PASSES_IN_A_BOUT, [*seed, bout], other, hot)
         return best
 
-    def at_the_margin(self, start: np.ndarray, passes: int, seed: Sequence[int]) -> np.ndarray:
-        """Anneal the candidates whose worth to `start` is near that of a slot, whatever the relaxation says of them."""
+    def at_the_margin(self, start: np.ndarray, passes: int = 0, seed: Sequence[int] = ()) -> np.ndarray:
+        """Anneal the candidates whose worth to `start` is near that of a slot, whatever the relaxation says of them.
+
+        With no `passes`, only descend.
+        """
         worth = token_worths(self.lattice, start, self.threads)
         free = np.sort(worth[~self.lattice.forced])[::-1]
         slots = self.slots - int(self.lattice.forced.sum())
         if not 0 < slots < len(free):
             return start
         price, least = max(float(free[slots]), 1.0), free[min((1 + _MARGINAL_FOR_A_SLOT) * slots, len(free) - 1)]
-        movable = np.where(start, worth < (1 + _MARGIN) * price, worth > max((1 - _MARGIN) * price, least))
-        return self.anneal(start, movable, price, passes, seed)
+        margin = _MARGINS[passes > 0] * price
+        movable = np.where(start, worth < price + margin, worth > max(price - margin, least))
+        return self.anneal(start, movable, price, passes, seed) if passes else self.settle(start, movable)
 
 
 class _Neighbourhood:

@@ -12,6 +12,7 @@ import numpy as np
 from tokenizer_models.kernels import kernel, signed
 from tokenizer_models.lattice.edges import BYTE
 from tokenizer_models.methods.first_order.active_set import NO_FLOW, ActiveSet
+from tokenizer_models.threads import in_threads, ranges
 
 _EDGES_IN_A_BLOCK = 2048  # at least
 _NODES_FOR_A_COVER = 4  # at most
@@ -35,7 +36,7 @@ class Graph(NamedTuple):
 
 
 def lay_out(
-    active: ActiveSet, starts: np.ndarray, tokens: np.ndarray, unit: int
+    active: ActiveSet, starts: np.ndarray, tokens: np.ndarray, unit: int, threads: int = 1
 ) -> tuple[Graph, np.ndarray, np.ndarray]:
     """The graph; for each of the active `tokens`, the weight of its rows; and their loads, with the bytes' last."""
     node = np.zeros(starts[-1] + 1, np.int32)
@@ -57,9 +58,14 @@ def lay_out(
         row_step=np.empty(nodes, np.float32),
     )
     number = np.cumsum(np.append(tokens, True), dtype=np.int32) - 1
-    mass, load = np.zeros(number[BYTE] + 1), np.zeros(number[BYTE] + 1, np.int64)
-    _lay_out(active, node, number, graph, mass, load, np.empty((4, np.diff(first_node).max() + 1), np.int32))
-    return graph, mass[:-1], load
+
+    def part(span: tuple[int, int]) -> np.ndarray:
+        sums = np.zeros((2, number[BYTE] + 1), np.int64)
+        _lay_out(active, node, number, graph, span, *sums, np.empty((4, np.diff(first_node).max() + 1), np.int32))
+        return sums
+
+    mass, load = np.sum(in_threads(part, ranges(first_edge, threads), threads), axis=0)
+    return graph, mass[:-1].astype(float), load
 
 
 @kernel
@@ -84,14 +90,15 @@ def _lay_out(
     node: np.ndarray,
     number: np.ndarray,
     graph: Graph,
+    span: tuple[int, int],
     mass: np.ndarray,
     load: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    """Choose the covers, and make each step the inverse of the weight of its row or column."""
+    """In a range of blocks, choose the covers, and make each step the inverse of the weight of its row or column."""
     greedy = _GREEDY_WEIGHT if active.greedy else 0.0
     leaving, entering, covers, conserved = scratch[0], scratch[1], scratch[2], scratch[3]
-    for b in range(len(graph.first_edge) - 1):
+    for b in range(*span):
         first, last, base = graph.first_edge[b], graph.first_edge[b + 1], graph.first_node[b]
         nodes = graph.first_node[b + 1] - base
         for n in range(nodes + 1):
@@ -104,7 +111,7 @@ def _lay_out(
             if greedy:
                 graph.block_step[e] = greedy * (active.token[e] != BYTE) / (leaving[i] + 1)
                 charge -= active.block[e]
-            mass[t] += weight * (is_open + greedy)
+            mass[t] += np.int64(weight * (is_open + greedy)) + 1
             load[t] += np.int64(charge * weight)
             leaving[i] += is_open
             entering[j] += is_open

@@ -41,6 +41,7 @@ class SweepProgress:
         self.run, self.sweep = run, Sweep(lattice, run.options.processors, run.side)
         self._unsettled = 0 if run.side is None else _SIDE_ROWS_SETTLE
         self._recent: list[_Restart] = []
+        self._gains = np.inf, np.inf  # of the bound, at the last two restarts
         self._record(self.sweep.start(run.slots, lattice.select(bpe_tokens(run)), bpe_price(run), run.clock.overdue))
 
     @property
@@ -49,8 +50,15 @@ class SweepProgress:
         bounds = [restart.bound for restart in self._recent]
         return max(bounds) - min(bounds) if self._recent[0].iterations > self._unsettled else np.inf
 
+    @property
+    def likely_left(self) -> float:
+        """What the bound would still gain if its gains kept falling as the last two did. It is hopeful, as a rule."""
+        earlier, last = self._gains
+        return last**2 / (earlier - last) if 0 < last < earlier < np.inf else np.inf
+
     def advance(self) -> None:
         run, last = self.run, self.sweep.advance(self.run.clock.stop)
+        self._gains = self._gains[1], last.bound - self.last.bound
         self._record(last)
         while self._recent[1].iterations <= last.iterations // 2 and len(self._recent) > 2:
             del self._recent[0]
@@ -124,6 +132,7 @@ def _anneals_plainly(priced: PricedSide) -> bool:
 def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
     """Go on until the gap is proven, or until half as much work again has closed little of it."""
     best, lattice, searched_at, excess_before = run.incumbent, run.lattice, 0, np.inf
+    hopes = run.side is None
 
     def excess() -> float:
         """Under side rows there may be no good vocabulary yet, which must not end the sweep early."""
@@ -136,6 +145,9 @@ def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
     while (run.point is None or not run.over) and progress.can_go_on:
         progress.advance()
         last, allowed = progress.last, run.options.gap * abs(progress.last.bound)
+        if hopes and progress.likely_left < 0.5 * allowed and not run.over:  # a descent may already prove the gap
+            hopes = False
+            run.offer(run.search().at_the_margin(round_vocabulary("det", lattice, run.slots, last.x)), "rounding")
         due = last.iterations >= 1.4 * searched_at and progress.rise < 0.4 * excess()
         if best.reached or not (due or run.clock.stop()):
             continue

@@ -32,6 +32,7 @@ _MOST_JOINING = 2, 4000  # at one restart: for each slot, or in all if that is m
 _LIGHTER = 0.7  # all weights are multiplied by this
 _NEARLY_CHEAPEST = 0.3, 2.5  # the slack of an active edge, in tokens: without, and with, side rows on edges
 _SHORTEST_RUN = 20
+_FIRST_RUNS = {0: 5, 5: 15}  # by the steps so far. At first the bound lacks tokens that have yet to join, not steps
 _BYTES_IN_A_MOMENT = 1 << 23  # an exact pass over no more is finished even after a stop
 
 
@@ -168,7 +169,7 @@ class Sweep:
         """Each step is pulled back to the anchor, ever less; the last is a plain step, to restart from."""
         active, side, tokens = self._active, self._side, np.flatnonzero(self._is_active)
         unit = lattice_scale(self.lattice, paths.prices.size, active) if side is None else side.unit(active)
-        graph, mass, load = lay_out(active, self.lattice.starts, self._is_active, unit)
+        graph, mass, load = lay_out(active, self.lattice.starts, self._is_active, unit, self.threads)
         if side is not None:
             mass += unit * side.restart(active, paths, tokens, self._last.typical_load, graph.flow_step)
         z, node_rows = Point(active.flow, active.use, active.block), np.zeros(len(graph.weight), np.float32)
@@ -177,7 +178,10 @@ class Sweep:
         loads[0] = load
         x, step = self._x[tokens], 1 / np.maximum(mass, active.weight.min() * unit)
         selection = Selection(x, x.copy(), np.append(x, 1e6), step, (self.fixed[tokens] > 0).astype(float), loads)
-        length, price = max(_SHORTEST_RUN, self._iterations // 4), self._price * unit
+        length, price = (
+            _FIRST_RUNS.get(self._iterations) or max(_SHORTEST_RUN, self._iterations // 4),
+            self._price * unit,
+        )
 
         def step_part(part: int) -> None:
             step_blocks(graph, z, anchor, node_rows, selection.reflected, loads[part], spans[part], mixture)
