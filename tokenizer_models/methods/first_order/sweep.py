@@ -178,10 +178,9 @@ class Sweep:
         loads[0] = load
         x, step = self._x[tokens], 1 / np.maximum(mass, active.weight.min() * unit)
         selection = Selection(x, x.copy(), np.append(x, 1e6), step, (self.fixed[tokens] > 0).astype(float), loads)
-        length, price = (
-            _FIRST_RUNS.get(self._iterations) or max(_SHORTEST_RUN, self._iterations // 4),
-            self._price * unit,
-        )
+        length, price = max(_SHORTEST_RUN, self._iterations // 4), self._price * unit
+        if side is None:
+            length = _FIRST_RUNS.get(self._iterations, length)
 
         def step_part(part: int) -> None:
             step_blocks(graph, z, anchor, node_rows, selection.reflected, loads[part], spans[part], mixture)
