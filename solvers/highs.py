@@ -56,7 +56,7 @@ class HighsEngine(Engine):
                 raise BackendError(f"option {name!r} cannot be {value!r}")
         return highs
 
-    def _loaded(self, integer: bool) -> Any:
+    def loaded(self, integer: bool) -> Any:
         highs, p, matrix = self._configured(), self.program, self.program.matrix
         row_wise, minimise = 2, 1
         _check(
@@ -94,7 +94,7 @@ class HighsEngine(Engine):
     def _solve_linear(self, request: Request) -> Outcome:
         method, deadline = self.options.get("solver"), time.monotonic() + request.time_limit
         if self.lp is None or method in FIRST_ORDER + INTERIOR_POINT:
-            self.lp = self._loaded(integer=False)
+            self.lp = self.loaded(integer=False)
             for event in (self.lp.cbSimplexInterrupt, self.lp.cbIpmInterrupt, self.lp.cbPdlpInterrupt):
                 event.subscribe(self._poll)
         highs = self.lp
@@ -119,7 +119,7 @@ class HighsEngine(Engine):
         """Multipliers that show the LP to be infeasible, if it is. Only the simplex method finds them."""
         highs, columns = self.lp, self.program.columns
         if not highs.getDualRayExist()[1]:
-            highs = self._loaded(integer=False)
+            highs = self.loaded(integer=False)
             highs.setOptionValue("solver", "simplex")
             highs.setOptionValue("presolve", "off")
             highs.changeColsCost(columns, np.arange(columns, dtype=np.int32), np.zeros(columns))
@@ -129,7 +129,7 @@ class HighsEngine(Engine):
         return ray if exists else None
 
     def _solve_integer(self, request: Request) -> Outcome:
-        highs = self._loaded(integer=True)
+        highs = self.loaded(integer=True)
         highs.setOptionValue("solver", "choose")  # that option names a method for LPs
         self._default(highs, "mip_rel_gap", request.gap)
         self._default(highs, "mip_abs_gap", request.absolute_gap)

@@ -14,7 +14,10 @@ from tokenizer_models.cli.options import option
 from tokenizer_models.cli.printing import AsJson, logs_to_stderr, show_json, show_lines
 from tokenizer_models.errors import InputError
 
-_FIRST_LINES = {".lp": b"\\* Source Pyomo model", ".mps": b"* Source:     Pyomo MPS Writer"}
+_FIRST_LINES = {  # as HiGHS writes them, and as Pyomo does
+    ".lp": (b"\\ File written by HiGHS", b"\\* Source Pyomo model"),
+    ".mps": (b"NAME        tokenizer-models", b"* Source:     Pyomo MPS Writer"),
+}
 _RELAXATION = (
     "This is one round of JOLT as published: a relaxation, whose optimum may lie below every vocabulary's count."
 )
@@ -36,6 +39,7 @@ def model(
     as_json: AsJson = False,
 ) -> None:
     """Write a whole model, or its core, for any solver to read."""
+    from solvers.writing import write_model
     from tokenizer_models.formulations.registry import formulation_of
     from tokenizer_models.training.preparing import problem_as_trained
 
@@ -49,7 +53,8 @@ def model(
     problem = problem_as_trained(corpus, vocab_size, force=forced, forbid=forbidden, reduce=core, **vars(candidates))
     with logs_to_stderr(), tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as folder:
         built = tm.presolve(problem, formulation, threads=counting.threads) if core else chosen(problem)
-        built.write(str(draft := Path(folder) / out.name), io_options={"symbolic_solver_labels": True})
+        built.name = "tokenizer-models"
+        write_model(built, draft := Path(folder) / out.name)
         draft.replace(out)
     figures = {"variables": built.nvariables(), "rows": built.nconstraints(), "min_count": problem.min_count}
     notes = [_CORE] if core else [_RELAXATION] if chosen.first_order else []
@@ -61,12 +66,12 @@ def model(
 
 
 def _require_model_file(path: Path) -> None:
-    """Accept a new or empty file, or a model that Pyomo wrote."""
+    """Accept a new or empty file, or a model that this command or Pyomo wrote."""
     if path.suffix not in _FIRST_LINES:
         raise InputError(f"--out must end in .mps or .lp, not {path.name!r}.")
     require_writable(path.parent)
     if path.exists():
         with path.open("rb") as file:
             if (start := file.read(100)) and not start.startswith(_FIRST_LINES[path.suffix]):
-                raise InputError(f"{path} is not a model that Pyomo wrote. Choose another --out.")
+                raise InputError(f"{path} is not a model that this command wrote. Choose another --out.")
     path.parent.mkdir(parents=True, exist_ok=True)
