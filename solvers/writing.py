@@ -31,7 +31,7 @@ def write_model(model: pyo.ConcreteModel, path: Path) -> None:
 
 
 def _names(model: pyo.ConcreteModel, kind: type, members: list[Any]) -> list[str]:
-    name_of = {}
+    name_of: dict[int, str] = {}
     for component in model.component_objects(kind):
         name = component.name
         name_of |= {id(member): name if at is None else f"{name}({at!s})" for at, member in component.items()}

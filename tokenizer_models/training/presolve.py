@@ -21,7 +21,7 @@ from tokenizer_models.methods.start import START
 from tokenizer_models.training.preparing import build_model, new_run, take_model
 from tokenizer_models.training.stages import run_stages
 
-_TOLERANCE = 1e-6  # the sweep goes on while its bound rises by more than this share
+_TOLERANCE = 1e-5  # the sweep goes on while its bound rises by more than this share
 
 
 class Origin(NamedTuple):
