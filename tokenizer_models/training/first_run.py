@@ -5,7 +5,7 @@ They learn which those are by rehearsing the run on a tiny problem, and leave th
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from numba.core import event
 
@@ -18,6 +18,7 @@ from tokenizer_models.methods.clock import Clock
 from tokenizer_models.methods.options import Options
 from tokenizer_models.processes import process_pool
 from tokenizer_models.rehearsal import Call, rehearse
+from tokenizer_models.threads import Stopped
 from tokenizer_models.training.preparing import new_run
 from tokenizer_models.training.stages import STAGES, run_stages
 
@@ -56,7 +57,13 @@ def calls_of_a_run(formulation: Formulation, with_proof: bool) -> list[Call]:
     def tiny_run() -> None:
         problem = Problem(Corpus.from_counts(_COUNTS), 260, max_token_bytes=2, reduce=True)
         run = new_run(problem, formulation, Options(gap=0, threads=1), Clock(), lambda step: None)
-        run_stages(run, STAGES[: STAGES.index(BRANCH_CUT_PRICE) + with_proof])
+        if not with_proof:
+            run.save = enough  # which is called after each round of the search
+        with suppress(Stopped):
+            run_stages(run, STAGES[: STAGES.index(BRANCH_CUT_PRICE) + with_proof])
+
+    def enough(**_: object) -> None:
+        raise Stopped
 
     return rehearse(tiny_run)
 
