@@ -71,3 +71,11 @@ def test_a_bakeoff_table_is_read_whole_and_can_be_added_to(corpus, tmp_path):
     tm.bakeoff(corpus.top(20), 261, formulations="bpe", out=out)
     longer = tm.read_bakeoff(out)
     assert len(longer) == 3 and longer[:2].equals(table)
+
+
+def test_saving_again_fixes_the_classes_of_a_folder_that_has_none(tmp_path):
+    folder = shutil.copytree(SAVED / "split-tree", tmp_path / "out")
+    old = tm.load(folder)
+    old.save(folder)
+    assert old.classes is None and tm.load(folder).classes.members and tm.load(folder) == old
+    assert tm.verify(folder, tm.Corpus.from_files(TEXT, pattern=old.pattern, specials=old.specials)).ok

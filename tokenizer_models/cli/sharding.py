@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 import typer
 
-from tokenizer_models.cli.corpora import DEFAULT_ENCODING, Encoding, ReadAs, TextField, Threads, option
+from tokenizer_models.cli.corpora import Reading, Threads
+from tokenizer_models.cli.options import option
 from tokenizer_models.cli.outputs import require_writable
 from tokenizer_models.cli.printing import AsJson, show_json, show_lines
 from tokenizer_models.cli.tokenizing import AllowSpecials, Folder
@@ -25,13 +26,12 @@ _STEP = 1 << 18  # characters
 def tokenize(
     folder: Folder,
     files: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files or folders, as for train.")],
+    *,
     out: Annotated[Path, option("FILE", "The shard to write: NumPy's .npy, or bare little-endian ids in .bin.")],
     eos_token: Annotated[str | None, option("TEXT", "The special that ends a document; by default DIR's own.")] = None,
     no_eos: Annotated[bool, typer.Option("--no-eos", help="Put nothing after a document.")] = False,
     allow_specials: AllowSpecials = False,
-    encoding: Encoding = DEFAULT_ENCODING,
-    text_field: TextField = None,
-    read_as: ReadAs = None,
+    reading: Reading,
     threads: Threads = None,
     progress: Annotated[bool | None, typer.Option(help="Show a bar; by default, on a terminal.")] = None,
     as_json: AsJson = False,
@@ -48,12 +48,13 @@ def tokenize(
     if out.suffix.lower() not in (".npy", ".bin"):
         raise InputError(f"--out must end in .npy or .bin, and {out.name} does not.")
     require_writable(out.parent)
-    paths = checked_files(files, encoding, text_field, read_as, skip=out)
+    options = reading.encoding, reading.text_field, reading.read_as
+    paths = checked_files(files, *options, skip=out)
     is_taken = out.exists() and not (out.is_file() and out.stat().st_size == 0)
     if is_taken and (any(map(out.samefile, paths)) or not shards.could_be_shard(out, tokenizer, eos_id)):
         raise InputError(f"{out} exists and is not a shard of this tokenizer. Remove it or choose another --out.")
     with _Bar(paths, sys.stderr.isatty() if progress is None else progress) as bar:
-        read = (bar.following(path, read_documents(path, encoding, text_field, read_as)) for path in paths)
+        read = (bar.following(path, read_documents(path, *options)) for path in paths)
         shard = shards.write_shard(tokenizer, chain.from_iterable(read), out, eos_id, allow_specials, cores)
     if as_json:
         show_json(shard._asdict() | {"eos_id": eos_id})
@@ -110,7 +111,8 @@ class _Bar:
                 unshown = 0
             return block
 
-        yield from (map(counted, document) for document in documents)
+        for document in documents:  # one that is held whole stays a tuple, which is encoded sooner
+            yield (counted(*document),) if type(document) is tuple else map(counted, document)
         self._advance(self._left)
 
     def _advance(self, size: float) -> None:

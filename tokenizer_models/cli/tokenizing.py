@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tokenizer_models.cli.corpora import option
+from tokenizer_models.cli.options import option
 from tokenizer_models.cli.outputs import holds_tokenizer, require_unchanged, require_writable
 from tokenizer_models.cli.printing import printable, show
 from tokenizer_models.errors import InputError
@@ -14,11 +14,13 @@ from tokenizer_models.errors import InputError
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that train wrote.")]
 Source = Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")]
 AllowSpecials = Annotated[bool, typer.Option("--allow-specials", help="Give special tokens' text their own ids.")]
-_IDS_PER_WRITE = 1 << 16
+_IDS_PER_WRITE = 1 << 19
 
 
 def encode(folder: Folder, file: Source = "-", allow_specials: AllowSpecials = False) -> None:
     """Print the ids of a file's bytes, separated by white space."""
+    import numpy as np
+
     from tokenizer_models.corpus.containers import is_plain_text
     from tokenizer_models.tokenizer import load
     from tokenizer_models.tokenizer.decoder import Numerals
@@ -28,10 +30,11 @@ def encode(folder: Folder, file: Source = "-", allow_specials: AllowSpecials = F
     if not is_plain_text(Path(file)):
         note = f"Note: these are the ids of the bytes of {file}, not of the text inside it. For that, use tokenize."
         print(printable(note), file=sys.stderr)
-    if (few := encode_if_small(tokenizer, data, allow_specials)) is not None:
-        _write(" ".join(map(str, few)).encode())
+    few = encode_if_small(tokenizer, data, allow_specials)
+    ids = tokenizer.encode_to_numpy([data], allow_specials)[0] if few is None else np.array(few)
+    if len(ids) <= _IDS_PER_WRITE:  # too few to repay a kernel
+        _write(" ".join(map(str, ids.tolist())).encode())
     else:
-        ids, _ = tokenizer.encode_to_numpy([data], allow_specials)
         numerals = Numerals(tokenizer.vocab_size - tokenizer.reserved)
         for start in range(0, len(ids), _IDS_PER_WRITE):
             _write(numerals.decode_bytes(ids[start : start + _IDS_PER_WRITE])[0 if start else 1 :])
