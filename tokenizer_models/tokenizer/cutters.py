@@ -23,6 +23,7 @@ class Cutter(NamedTuple):
     tables: tuple[np.ndarray, ...]
     tokens: Packed
     words_per_byte: int = 1  # of work space
+    tables_for_others: tuple[np.ndarray, ...] = ()  # quicker ones, if any, for pretokens that are not tokens
 
     def cut(self, pretokens: Packed) -> tuple[np.ndarray, np.ndarray]:
         """(ids, first): pretoken w becomes ids[first[w]:first[w + 1]]."""
@@ -49,7 +50,7 @@ def greedy_cutter(ids: Mapping[bytes, int]) -> Cutter:
 
 def tree_cutter(ids: Mapping[bytes, int], ngrams: NgramTable) -> Cutter:
     tokens, numbers = _as_arrays(ids)
-    return Cutter(top_nodes, (*ngrams.tries, build_trie(tokens, numbers + 1, len(tokens.text))), tokens, 3)
+    return Cutter(top_nodes, (*ngrams.tries, build_trie(tokens, numbers + 1, len(tokens.text))), tokens, 2)
 
 
 def merge_cutter(ids: Mapping[bytes, int], merges: Sequence[Sequence[int]], whole: bool = False) -> Cutter:
@@ -58,7 +59,7 @@ def merge_cutter(ids: Mapping[bytes, int], merges: Sequence[Sequence[int]], whol
     table = merging.merge_table(np.array(merges, np.int64).reshape(-1, 3))
     byte_ids = np.array([ids[bytes([byte])] for byte in range(256)], np.int64)
     trie = build_trie(tokens, numbers + 1, len(tokens.text)) if whole else empty_trie()
-    return Cutter(merging.ranked_merges, (table, byte_ids, trie), tokens, 8)
+    return Cutter(merging.ranked_merges, (table, byte_ids, trie), tokens, 8, (table, byte_ids, empty_trie()))
 
 
 def _as_arrays(ids: Mapping[bytes, int]) -> tuple[Packed, np.ndarray]:

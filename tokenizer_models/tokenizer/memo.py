@@ -42,7 +42,10 @@ class Memo:
         self._longest, self._work = SHORT_TEXT, self._cutter.work_space(SHORT_TEXT)
         self._numbering.number(text.tobytes() + PADDING, 0, ends, np.empty(len(ends), np.int64))
         self._most_bytes = self._numbering.length + MOST_BYTES
+        self._tables = tuple(self._cutter.tables)
         self._cut(0)
+        if len(ends) == len(starts) - 1:  # then no new pretoken is a token
+            self._tables = self._cutter.tables_for_others or self._tables
         self._make_room()
 
     def encode(self, text: bytes, start: int, ends: np.ndarray, out: np.ndarray, done: int) -> int:
@@ -70,7 +73,7 @@ class Memo:
         if (longest := int(np.diff(starts).max(initial=0))) > self._longest:
             self._longest, self._work = longest, cutter.work_space(longest)
         self._keep_up(known)
-        cutter.kernel.unchecked(*cutter.tables, numbering.text, starts, self._ids, self._first[known:], self._work)
+        cutter.kernel.unchecked(*self._tables, numbering.text, starts, self._ids, self._first[known:], self._work)
 
     def _keep_up(self, known: int) -> None:
         """Have room for the ids of all that the numbering has room for."""
@@ -93,7 +96,7 @@ class Memo:
         assert self._automaton is not None
         numbering = self._numbering
         arguments: tuple[object, ...]
-        arguments = (*self._automaton, tuple(self._cutter.tables), numbering.slots, numbering.text, numbering.starts)
+        arguments = (*self._automaton, self._tables, numbering.slots, numbering.text, numbering.starts)
         arguments += self._size, self._first, self._ids, self._work, self._ends, self.ids_so_far, self._short_ids.obj
         self._encode_short = _in_one_call(self._cutter.kernel).bound(arguments, (PADDING,))
         return self._encode_short

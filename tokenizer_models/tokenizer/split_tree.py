@@ -64,8 +64,8 @@ class NgramTable:
         lengths = np.diff(packed.starts)
         first_edge = np.concatenate([[0], np.cumsum(np.maximum(lengths - 1, 0))]).astype(np.int64)
         spans = np.empty((2, first_edge[-1]), np.int32)
-        work = np.empty((2, lengths.max(initial=0) + 1), np.int64)
-        _tree_spans(*self.tries, *kernel_input(packed), spans, work)
+        heads = np.empty(lengths.max(initial=0) + 1, np.int64)
+        _tree_spans(*self.tries, *kernel_input(packed), spans, heads)
         return first_edge, spans[0], spans[1]
 
     def __len__(self) -> int:
@@ -91,23 +91,32 @@ class NgramTable:
 
 
 @kernel(allocates=False)
-def _cut(backwards: np.ndarray, text: np.ndarray, tail: int, head: int, left: np.ndarray, known: int) -> int:
+def _cut(forwards: np.ndarray, backwards: np.ndarray, text: np.ndarray, tail: int, head: int) -> int:
     """Where text[tail:head] splits: the leftmost cut whose rarer half is most frequent.
 
     Where no cut has both halves in the table, it is after the longest proper prefix that is, or one byte.
-    `left` has the counts of the first `known` prefixes, which are all that the table holds.
+    A longer half is never more frequent. So the half that stays more frequent grows by a byte, until the two meet.
     """
-    prefix = min(known, head - tail - 1)
-    best, most, node = tail + max(prefix, 1), 1, ROOT
-    for cut in range(head - 1, tail, -1):
-        node = child(backwards, node, text[unsigned(cut)])
-        right = signed(backwards[unsigned(node + VALUE)])
-        if right < most:  # longer right halves are rarer still
-            break
-        if cut - tail <= prefix:
-            rarer = min(left[unsigned(cut - tail)], right)
-            best, most = cut if rarer >= most else best, max(rarer, most)
-    return best
+    left, right, rarer = tail, head, 0  # the halves so far are text[tail:left] and text[right:head]
+    prefix, suffix = child(forwards, ROOT, text[unsigned(left)]), child(backwards, ROOT, text[unsigned(right - 1)])
+    on_left, on_right = signed(forwards[unsigned(prefix + VALUE)]), signed(backwards[unsigned(suffix + VALUE)])
+    while left < right:
+        rarer = max(on_left, on_right)
+        if rarer == 0:
+            return max(left, tail + 1)
+        if on_left > on_right:
+            left += 1
+            prefix = child(forwards, prefix, text[unsigned(left)]) if left < head - 1 else 0
+            on_left = signed(forwards[unsigned(prefix + VALUE)])
+        else:
+            right -= 1
+            suffix = child(backwards, suffix, text[unsigned(right - 1)]) if right > tail + 1 else 0
+            on_right = signed(backwards[unsigned(suffix + VALUE)])
+    while on_right >= rarer:  # ties go to the left
+        right -= 1
+        suffix = child(backwards, suffix, text[unsigned(right - 1)]) if right > tail + 1 else 0
+        on_right = signed(backwards[unsigned(suffix + VALUE)])
+    return right
 
 
 @kernel(allocates=False)
@@ -117,17 +126,16 @@ def _tree_spans(
     text: np.ndarray,
     starts: np.ndarray,
     spans: np.ndarray,
-    work: np.ndarray,
+    heads: np.ndarray,
 ) -> None:
-    heads, left = work[0], work[1]
     edge = 0
     for pretoken in range(len(starts) - 1):
         start, depth = starts[pretoken], 0
         heads[0] = starts[pretoken + 1]
         for tail in range(start, heads[0]):
-            top, known = depth, prefix_values(forwards, text, tail, heads[depth] - 1, left)
+            top = depth
             while heads[depth] > tail + 1:
-                heads[depth + 1] = _cut(backwards, text, tail, heads[depth], left, known)
+                heads[depth + 1] = _cut(forwards, backwards, text, tail, heads[depth])
                 depth += 1
             for level in range(depth - 1, top - 1, -1):
                 spans[0, edge], spans[1, edge] = tail - start, heads[level] - start
@@ -147,18 +155,15 @@ def top_nodes(
     work: np.ndarray,
 ) -> None:
     """Walk down each split tree and emit the first nodes that are in the vocabulary, whose trie has ids plus 1."""
-    third = len(work) // 3
-    heads, left, tokens = work[:third], work[third:], work[2 * third :]
+    heads, tokens = work, work[len(work) // 2 :]
     count = first[0]
     for pretoken in range(len(starts) - 1):
         tail, depth = starts[pretoken], 0
         heads[0] = starts[pretoken + 1]
         while tail < heads[0]:
-            longest, known = prefix_values(trie, text, tail, heads[depth], tokens), -1
+            longest = prefix_values(trie, text, tail, heads[depth], tokens)
             while heads[depth] - tail > longest or tokens[heads[depth] - tail] == 0:
-                if known < 0:
-                    known = prefix_values(forwards, text, tail, heads[depth] - 1, left)
-                heads[depth + 1] = _cut(backwards, text, tail, heads[depth], left, known)
+                heads[depth + 1] = _cut(forwards, backwards, text, tail, heads[depth])
                 depth += 1
             ids[count], tail = tokens[heads[depth] - tail] - 1, heads[depth]
             count += 1
