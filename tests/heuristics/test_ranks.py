@@ -15,12 +15,13 @@ def test_the_state_stays_that_of_the_real_encoder(counts, takes_whole, seed):
     lattice, starts = tm.Problem(corpus, 259).lattice, np.ones(len(corpus.packed.text), bool)
     if not lattice.candidates:
         return
-    state = merging_on(lattice, np.zeros(lattice.candidates, np.int32), takes_whole, starts)
+    state = merging_on(lattice, np.zeros(lattice.candidates, np.int32), takes_whole, starts, starts)
     annealer = Annealer(state, np.zeros(lattice.candidates, np.int8), 3, 1.0, seed, never)
     list(annealer.anneal())
     ranked = tm.Tokenizer(lattice.spell(annealer.ranked()), "ranks")
     real = ranked if takes_whole else ranked.with_rule("merges")
     assert state.pretokens["tokens"].tolist() == real.lengths(corpus.packed).tolist()
-    afresh = merging_on(lattice, state.priority, takes_whole, starts)
+    afresh = merging_on(lattice, state.priority, takes_whole, starts, starts)
+    assert (afresh.is_start == state.is_start).all()
     assert (afresh.marks == state.marks).all()
     assert (afresh.demand == state.demand).all()

@@ -1,6 +1,7 @@
 """The stage for BPE's rules: ConvexTok's bound, which holds under every rule, then annealing of tokens and ranks."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from tokenizer_models.methods.options import Options
 from tokenizer_models.methods.run import Run, Stage
 from tokenizer_models.methods.start import bpe_price
 from tokenizer_models.threads import Stopped
+from tokenizer_models.tokenizer.adapting import with_tokens
 from tokenizer_models.tokenizer.editing import merge_order
 from tokenizer_models.tokenizer.rules import RULES, SHORTEST
 
@@ -74,21 +76,21 @@ def _raise_bound(run: Run) -> None:
 
 
 def _anneal(run: Run) -> None:
-    pool, annealer = _annealer(run)
+    pool, first, annealer = _annealer(run)
     if not pool.candidates:
         return
     offered = 0.0
     for done in annealer.anneal(_EFFORT_FOR_NO_GAP if run.options.gap == 0 else 1):
         if done == 1 or done >= offered + _BETWEEN_OFFERS or run.clock.stop():
-            run.offer(pool.spell(annealer.ranked()), "ranks")
+            run.offer([*first, *pool.spell(annealer.ranked())], "ranks")
             run.save()
             offered = done
             if run.over:
                 return
 
 
-def _annealer(run: Run) -> tuple[Lattice, Annealer]:
-    """The pool of candidates, and an annealer on it in which the tokens to extend are frozen and rank first."""
+def _annealer(run: Run) -> tuple[Lattice, list[bytes], Annealer]:
+    """The pool of candidates, the new tokens that rank first, and an annealer. Those and the old tokens are frozen."""
     problem, rule, best = run.problem, RULES[run.rule], run.incumbent.tokenizer
     assert best is not None
     corpus, base = problem.corpus, problem.lineage.base(rule)
@@ -98,28 +100,30 @@ def _annealer(run: Run) -> tuple[Lattice, Annealer]:
 
     is_resumed = any(step.stage == "resume" for step in run.steps)
     if problem.within is None and not is_resumed and not has_long_pretokens(corpus):
-        start = guided_merges(base, corpus, _guides(run), problem.new_slots, price, run.clock.stop)
+        first, start = guided_merges(base, corpus, _guides(run), problem.new_slots, price, run.clock.stop)
     else:
-        start = in_order([token for token in best.tokens if token not in base.token_ids])
+        first, start = [], in_order([token for token in best.tokens if token not in base.token_ids])
+    allowed = set(pool.spell(np.flatnonzero(pool.select(first)))) - set(base.tokens)
+    first = list(takewhile(allowed.__contains__, first))[: problem.slots - len(problem.forced)]
     start = dict.fromkeys(problem.forced, LOW) | start | dict.fromkeys(base.tokens, ABSENT)
-    start |= ranked_first(merge_order(base))
+    start |= ranked_first([*merge_order(base), *first])
     priority = np.full(pool.candidates, ABSENT, np.int32)
     named = np.flatnonzero(pool.select(start))
     priority[named] = [start[token] for token in pool.spell(named)]
-    freedom = np.select([pool.select(base.tokens), pool.forced], [FROZEN, KEPT], FREE).astype(np.int8)
-    state = merging_on(pool, priority, rule.takes_whole, problem.piece_sizes(best) > 0, run.clock.stop)
-    return pool, Annealer(state, freedom, problem.new_slots, price, run.options.seed, run.clock.stop)
+    freedom = np.select([pool.select([*base.tokens, *first]), pool.forced], [FROZEN, KEPT], FREE).astype(np.int8)
+    unit_starts, token_starts = (problem.piece_sizes(each) > 0 for each in (with_tokens(base, first), best))
+    state = merging_on(pool, priority, rule.takes_whole, unit_starts, token_starts, run.clock.stop)
+    slots = problem.new_slots - len(first)
+    return pool, first, Annealer(state, freedom, slots, price, run.options.seed, run.clock.stop)
 
 
 def _guides(run: Run) -> list[np.ndarray]:
-    """Where characters start, and where tokens do under the relaxation's vocabulary, rounded."""
-    problem = run.problem
-    guides = [problem.corpus.packed.text & 0xC0 != 0x80]
-    if run.point is not None:
-        rounded = round_vocabulary("det", run.lattice, problem.slots, run.point.x)
-        relaxed = problem.tokenizer(run.lattice.spell(np.flatnonzero(rounded)), SHORTEST.name)
-        guides.append(problem.piece_sizes(relaxed) > 0)
-    return guides
+    """Where tokens start under the relaxation's vocabulary, rounded, if there is one."""
+    if run.point is None:
+        return []
+    rounded = round_vocabulary("det", run.lattice, run.problem.slots, run.point.x)
+    relaxed = run.problem.tokenizer(run.lattice.spell(np.flatnonzero(rounded)), SHORTEST.name)
+    return [run.problem.piece_sizes(relaxed) > 0]
 
 
 RANKING = Stage("ranks", _why_not, _bound_and_anneal)

@@ -12,7 +12,9 @@ from tokenizer_models.heuristics.ranks.merging import ABSENT, Merging
 from tokenizer_models.heuristics.ranks.moves import FREE, FROZEN, TALLY, Chain, Climate, make_moves
 from tokenizer_models.threads import Stop
 
-_HOT, _COLD = 0.2, 0.02  # temperatures, as shares of the price
+_HOT, _COLD = 0.2, 0.008  # temperatures, as shares of the price
+_LEEWAY = 0.01  # the share of the slots by which a round may miss the budget
+_PUSH, _DRAG = 0.03, 0.008  # the most that a miss raises the log of the price: for one round, and for good
 _ROUNDS = 300  # each has its own price and temperature
 _PASSES = 360  # the work to spend, in passes over the pretokens
 _LARGE = 2e6  # the work of one pass past which the total grows more slowly
@@ -25,21 +27,21 @@ class Annealer:
     def __init__(self, state: Merging, freedom: np.ndarray, slots: int, price: float, seed: int, stop: Stop) -> None:
         self.state, self.slots, self.price, self.stop = state, slots, price, stop
         windows = len(state.pretokens)
-        self.chain = Chain(np.zeros(1, TALLY), freedom, np.zeros(windows, np.int64), np.zeros(windows, np.int32))
+        self.chain = Chain(np.zeros(1, TALLY), freedom, np.zeros(windows, np.int32))
         self.tally = self.chain.tally[0]
         self.tally["size"] = len(self._selected())
         self.tally["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        self.one_pass = int(state.pretokens["work"].sum()) + len(freedom)
+        self.one_pass = len(state.is_start) + 2 * windows + len(freedom)
 
     def anneal(self, effort: float = 1.0) -> Iterator[float]:
         """Yields the share of the work that is done, after each round."""
         work = effort * _PASSES * self.one_pass * min(1.0, _LARGE / self.one_pass) ** 0.7
-        leeway = max(1, self.slots // 100)
+        leeway = max(1, int(_LEEWAY * self.slots))
         for done in np.arange(1, _ROUNDS + 1) / _ROUNDS:
             over = float(np.clip((self.tally["size"] - self.slots) / leeway, -1, 1))
             temperature = self.price * _HOT * (_COLD / _HOT) ** done
-            self._move(self.price * np.exp(0.1 * over), temperature, leeway, work / _ROUNDS)
-            self.price = max(0.5, self.price * np.exp(0.02 * over))
+            self._move(self.price * np.exp(_PUSH * over), temperature, leeway, work / _ROUNDS)
+            self.price = max(0.5, self.price * np.exp(_DRAG * over))
             if done == 1:
                 self._settle()
             yield float(done)

@@ -5,27 +5,39 @@ import numpy as np
 from tokenizer_models.heuristics.ranks.merging import LONGEST, NO_EDGE, PLACE, PRETOKEN, Merging, remerge_all
 from tokenizer_models.kernels import kernel
 from tokenizer_models.lattice import Lattice
-from tokenizer_models.threads import Stop, never, poll
+from tokenizer_models.threads import Stop, batches, never, poll
 
-_WINDOW = 64  # merging takes the square of a pretoken's length, so one of over LONGEST bytes is cut into windows
+_WINDOW = 64  # merging takes the square of a pretoken's length, so one of over LONGEST units is cut into windows
 
 
 def merging_on(
-    lattice: Lattice, priority: np.ndarray, takes_whole: bool, token_starts: np.ndarray, stop: Stop = never
+    lattice: Lattice,
+    priority: np.ndarray,
+    takes_whole: bool,
+    unit_starts: np.ndarray,
+    token_starts: np.ndarray,
+    stop: Stop = never,
 ) -> Merging:
-    """The state of every pretoken under `priority`. Windows end only at bytes that are marked in `token_starts`."""
+    """The state of every pretoken under `priority`. The masks are over bytes; windows end only at `token_starts`."""
     poll(stop)
-    starts, counts, is_whole = _windows(lattice, token_starts)
-    listed = lattice.edges_of(np.ones(lattice.candidates, np.bool_))
-    tail, length = (lattice.starts[listed.pretoken] + listed.tail).astype(np.int32), listed.head - listed.tail
-    window = np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(starts))[tail]
-    poll(stop)
-    inside = tail + length <= starts[window + 1]
-    tail, length, window, token = tail[inside], length[inside], window[inside], listed.token[inside]
+    unit = np.append(0, np.cumsum(unit_starts, dtype=np.int32))  # of each byte that starts one
+    starts, counts, is_whole = _windows(unit[lattice.starts], lattice.counts, token_starts[unit_starts])
+    window_of, is_end = np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(starts)), np.append(unit_starts, True)
 
-    pretokens, lengths = np.zeros(len(counts), PRETOKEN), np.diff(starts)
+    def aligned(span: tuple[int, int]) -> np.ndarray:
+        poll(stop)
+        chains = lattice.chains.part(*span)
+        listed = chains._replace(longest=chains.longest * unit_starts[slice(*lattice.starts[list(span)])]).listed()
+        tail = listed.position + lattice.starts[span[0]]
+        head = tail + (listed.head - listed.tail)
+        kept = is_end[head] & (unit[head] > unit[tail] + 1) & (unit[head] <= starts[window_of[unit[tail]] + 1])
+        tail, head = unit[tail[kept]], unit[head[kept]]
+        return np.array([tail, head - tail, listed.token[kept]], np.int32)
+
+    tail, length, token = np.concatenate([aligned(span) for span in batches(lattice.starts)], axis=1)
+    window, pretokens, lengths = window_of[tail], np.zeros(len(counts), PRETOKEN), np.diff(starts)
     pretokens["start"], pretokens["length"], pretokens["count"] = starts[:-1], lengths, counts
-    pretokens["work"], pretokens["whole"] = lengths + lengths**2 // 32, NO_EDGE
+    pretokens["whole"] = NO_EDGE
     if takes_whole:
         whole = np.flatnonzero((length == lengths[window]) & is_whole[window])
         pretokens["whole"][window[whole]] = whole
@@ -33,11 +45,14 @@ def merging_on(
     poll(stop)
     first_place = _firsts(token, lattice.candidates)
     place_of, places = np.empty(len(token), np.int32), np.empty(len(token), PLACE)
-    _list_places(token, window, first_place.copy(), place_of, places)
+    _find_places(token, first_place.copy(), place_of)
+    offset = tail - starts[window]
+    places["pretoken"][place_of], places["tail"][place_of], places["head"][place_of] = window, offset, offset + length
     poll(stop)
     room = int(lengths.max()) + 1
     state = Merging(
         pretokens=pretokens,
+        is_start=np.zeros(starts[-1], np.bool_),
         first_edge=_firsts(tail, starts[-1]),
         edges=token.astype(np.int32 if lattice.candidates < 1 << 23 else np.int64) << 8 | length,
         place_of=place_of,
@@ -57,25 +72,25 @@ def merging_on(
     return state
 
 
-def _windows(lattice: Lattice, token_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _windows(
+    pretoken_starts: np.ndarray, counts: np.ndarray, token_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each window starts, its count, and whether it is a whole pretoken."""
-    is_long = lattice.lengths > LONGEST
-    possible = np.flatnonzero(token_starts & np.repeat(is_long, lattice.lengths))
-    starts = np.union1d(lattice.starts, possible[np.diff(possible // _WINDOW, prepend=-1) > 0])
+    lengths = np.diff(pretoken_starts)
+    is_long = lengths > LONGEST
+    possible = np.flatnonzero(token_starts & np.repeat(is_long, lengths))
+    starts = np.union1d(pretoken_starts, possible[np.diff(possible // _WINDOW, prepend=-1) > 0])
     while (too_long := np.diff(starts) > LONGEST).any():  # where a single token is longer than a window may be
         starts = np.union1d(starts, starts[:-1][too_long] + LONGEST)
-    pretoken = np.searchsorted(lattice.starts, starts[:-1], side="right") - 1
-    return starts, lattice.counts[pretoken], ~is_long[pretoken]
+    pretoken = np.searchsorted(pretoken_starts, starts[:-1], side="right") - 1
+    return starts, counts[pretoken], ~is_long[pretoken]
 
 
 @kernel(allocates=False)
-def _list_places(
-    token: np.ndarray, window: np.ndarray, free: np.ndarray, place_of: np.ndarray, places: np.ndarray
-) -> None:
+def _find_places(token: np.ndarray, free: np.ndarray, place_of: np.ndarray) -> None:
     """A counting sort of the edges by candidate. `free` holds each candidate's next place."""
     for edge in range(len(token)):
-        place = place_of[edge] = free[token[edge]]
-        places[place].pretoken, places[place].edge = window[edge], edge
+        place_of[edge] = free[token[edge]]
         free[token[edge]] += 1
 
 

@@ -3,6 +3,9 @@
 Each selected candidate has a priority, and the neighbours whose union has the highest are merged first. An edge is
 *offered* if at some step it was the union of two neighbours, and *taken* if they were then merged. A change to some
 candidates can only alter the pretokens in which one of their edges is offered.
+
+Merges that always come first are made once, beforehand. The pieces that they leave are the *units*, and all offsets
+and lengths are in those.
 """
 
 from typing import NamedTuple
@@ -16,17 +19,16 @@ NO_EDGE = -1
 OFFERED, TAKEN = 1, 2
 LONGEST = 255  # a length or an offset takes the low byte of a number, which halves the memory that a merge reads
 
-PRETOKEN = np.dtype(
-    [("start", "i4"), ("whole", "i4"), ("length", "i2"), ("tokens", "i2"), ("work", "i4"), ("count", "i8")]
-)
-PLACE = np.dtype([("pretoken", "i4"), ("edge", "i4")])
+PRETOKEN = np.dtype([("start", "i4"), ("whole", "i4"), ("length", "i2"), ("tokens", "i2"), ("count", "i8")], align=True)
+PLACE = np.dtype([("pretoken", "i4"), ("tail", "u1"), ("head", "u1")], align=True)
 
 
 class Merging(NamedTuple):
     """The lattice, the priorities, and the state of every pretoken under them."""
 
-    pretokens: np.ndarray  # `whole` is the edge that skips the merges, if any; `work` is what merging it costs
-    first_edge: np.ndarray  # of each byte; the edges from one byte are sorted by length
+    pretokens: np.ndarray  # `whole` is the edge that skips the merges, if any
+    is_start: np.ndarray  # for each unit, whether a token starts there
+    first_edge: np.ndarray  # of each unit; the edges from one unit are sorted by length
     edges: np.ndarray  # candidate << 8 | length
     place_of: np.ndarray  # each edge
     first_place: np.ndarray  # of each candidate
@@ -45,27 +47,25 @@ class Merging(NamedTuple):
 @kernel(allocates=False, inline="always")
 def _offer(state: Merging, start: int, piece: int, length: int, first: int) -> None:
     """Look up the union of a piece and the next, which is `length` bytes long."""
-    edge, end = state.first_edge[unsigned(start + piece)], state.first_edge[unsigned(start + piece + 1)]
-    bid = ABSENT
-    while edge < end:
-        entry = state.edges[unsigned(edge)]
-        if entry & LONGEST >= length:
-            if entry & LONGEST == length:
-                bid = state.priority[unsigned(entry >> 8)]
-                state.joins[unsigned(piece)], state.fresh[unsigned(edge - first)] = edge - first, OFFERED
-            break
-        edge += 1
+    shortest, end = state.first_edge[unsigned(start + piece)], state.first_edge[unsigned(start + piece + 1)]
+    edge, bid = min(shortest + length - 2, end - 1), ABSENT  # where it is if every shorter one is a candidate too
+    while edge >= shortest and state.edges[unsigned(edge)] & LONGEST > length:
+        edge -= 1
+    if edge >= shortest and state.edges[unsigned(edge)] & LONGEST == length:
+        bid = state.priority[unsigned(state.edges[unsigned(edge)] >> 8)]
+        state.joins[unsigned(piece)], state.fresh[unsigned(edge - first)] = edge - first, OFFERED
     state.bids[unsigned(piece)] = bid << 8 | (LONGEST - piece)
 
 
 @kernel(allocates=False)
-def merged_length(state: Merging, w: int) -> int:
-    """The tokens in pretoken w under the present priorities. A piece is known by the offset of its first byte."""
+def merged_length(state: Merging, w: int, low: int, high: int) -> int:
+    """The tokens in a stretch of pretoken w under the present priorities. A piece is known by its offset there."""
     pretoken, after, before, bids = state.pretokens[w], state.after, state.before, state.bids
-    start, length, first = pretoken.start + 0, pretoken.length + 0, state.first_edge[pretoken.start] + 0
-    if pretoken.whole != NO_EDGE:
+    start, length = pretoken.start + low, high - low
+    first = state.first_edge[start] + 0
+    if pretoken.whole != NO_EDGE and length == pretoken.length:
         is_selected = state.priority[state.edges[pretoken.whole] >> 8] != ABSENT
-        state.fresh[pretoken.whole - first] = TAKEN if is_selected else OFFERED
+        state.fresh[pretoken.whole - first], after[0] = TAKEN if is_selected else OFFERED, length
         if is_selected:
             return 1
     for piece in range(length - 1):
@@ -99,10 +99,13 @@ def remerge(state: Merging, w: int) -> None:
     for edge in range(end - first):
         state.fresh[unsigned(edge)] = 0
     if pretoken.whole != NO_EDGE and state.edge_marks[pretoken.whole]:
-        state.demand[state.edges[pretoken.whole] >> 8] -= stake(state, w, pretoken.whole + 0)
-    pretoken.tokens = merged_length(state, w)
+        state.demand[state.edges[pretoken.whole] >> 8] -= stake(state, w, pretoken.length)
+    pretoken.tokens, following = merged_length(state, w, 0, pretoken.length), 0
+    for unit in range(pretoken.length):
+        state.is_start[unsigned(pretoken.start + unit)] = unit == following
+        following = state.after[unit] if unit == following else following
     if pretoken.whole != NO_EDGE:
-        state.demand[state.edges[pretoken.whole] >> 8] += stake(state, w, pretoken.whole + 0)
+        state.demand[state.edges[pretoken.whole] >> 8] += stake(state, w, pretoken.length)
     for edge in range(first, end):
         was, mark = state.edge_marks[unsigned(edge)], state.fresh[unsigned(edge - first)]
         if mark != was:
@@ -112,13 +115,19 @@ def remerge(state: Merging, w: int) -> None:
 
 
 @kernel(allocates=False, inline="always")
-def stake(state: Merging, w: int, edge: int) -> int:
-    """What an offered edge would save: one token each time, or all but one if it is the whole pretoken."""
+def stake(state: Merging, w: int, length: int) -> int:
+    """What an offered edge of this length would save: one token each time, or all but one of a whole pretoken."""
     pretoken = state.pretokens[w]
-    return pretoken.count * (max(1, pretoken.tokens - 1) if edge == pretoken.whole else 1)
+    is_whole = (length == pretoken.length) & (pretoken.whole != NO_EDGE)
+    return pretoken.count * (max(1, pretoken.tokens - 1) if is_whole else 1)
 
 
 @kernel(allocates=False)
 def remerge_all(state: Merging) -> None:
     for w in range(len(state.pretokens)):
         remerge(state, w)
+
+
+@kernel(allocates=False, inline="always")
+def merging_work(length: int) -> int:
+    return 2 + length + length * length // 32

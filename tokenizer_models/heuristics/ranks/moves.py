@@ -4,30 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokenizer_models.heuristics.ranks.judging import NONE, judge
 from tokenizer_models.heuristics.ranks.merging import (
     ABSENT,
     LONGEST,
     OFFERED,
     TAKEN,
     Merging,
-    merged_length,
+    merging_work,
     remerge,
-    stake,
 )
 from tokenizer_models.kernels import kernel
 
-NONE = -1
 FREE, KEPT, FROZEN = 0, 1, 2  # what a move may do to a candidate: anything, change its priority, or nothing
 PER_LOG_COUNT, AT_THE_PRICE = 1 << 15, 16  # a priority is (log(count / price) + AT_THE_PRICE) * PER_LOG_COUNT
 HIGHEST = 1 << 21  # that a move gives
-TALLY = np.dtype([("size", "i8"), ("work", "i8"), ("moves", "i8"), ("next", "i8"), ("random", "u8")])
+TALLY = np.dtype([("size", "i8"), ("work", "i8"), ("next", "i8"), ("random", "u8")])
 
 _PLACES = 300  # a candidate with more places than this gets fewer turns, in proportion
 _SHIFTS, _SWAPS = 0.4, 0.1  # the share of a selected candidate's turns that shift it, and of another's that swap it in
-_STEP, _SPREAD = 4.0, 3.0  # in log counts: the most that a shift moves a priority, and that a new one strays
+_STEP, _SPREAD = 6.0, 4.0  # in log counts: the most that a shift moves a priority, and that a new one strays
 _LEAST_DEMAND = 0.3  # of the price, for a candidate to be tried
-_SLACK = 0.1  # of the price: how far behind a move may fall before it is given up
-_DRIFT = 0.3  # the share of shifts that are kept when they change no count
+_SLACK = 0.4  # of the price: how far behind a move may fall before it is given up
+_DRIFT = 0.15  # the share of shifts that are kept when they change no count
 
 
 class Chain(NamedTuple):
@@ -35,7 +34,6 @@ class Chain(NamedTuple):
 
     tally: np.ndarray  # one TALLY
     freedom: np.ndarray  # of each candidate: FREE, KEPT or FROZEN
-    seen: np.ndarray  # of each pretoken: the last move that looked at it
     touched: np.ndarray  # scratch: the pretokens that a move may alter
 
 
@@ -88,11 +86,11 @@ def _rival(state: Merging, chain: Chain, token: int) -> int:
     first, end = state.first_place[token], state.first_place[token + 1]
     place = state.places[first + int((end - first) * _uniform(chain) ** 3)]
     pretoken = state.pretokens[place.pretoken]
-    tail = pretoken.start + 0
-    while state.first_edge[tail + 1] <= place.edge:
-        tail += 1
-    chosen, total = NONE, 0.0
-    for start in range(pretoken.start, tail + (state.edges[place.edge] & LONGEST)):
+    chosen, total, tail = NONE, 0.0, pretoken.start + place.tail
+    low = tail + 0
+    while not state.is_start[low]:
+        low -= 1
+    for start in range(low, pretoken.start + place.head):
         for number in range(state.first_edge[start], state.first_edge[start + 1]):
             other, length = state.edges[number] >> 8, state.edges[number] & LONGEST
             if state.edge_marks[number] == TAKEN and start + length > tail and chain.freedom[other] == FREE:
@@ -100,7 +98,7 @@ def _rival(state: Merging, chain: Chain, token: int) -> int:
                 total += weight
                 if _uniform(chain) * total < weight:
                     chosen = other
-    chain.tally[0].work += pretoken.length
+    chain.tally[0].work += pretoken.start + place.head - low
     return chosen
 
 
@@ -121,32 +119,14 @@ def _attempt(state: Merging, chain: Chain, climate: Climate, token: int, priorit
     state.priority[token] = priority
     if rival != NONE:
         state.priority[rival] = ABSENT
-    tally.moves += 1
-    touched, change, given_up = 0, 0, False
-    for each in (token, rival):
-        if each == NONE or given_up:
-            break
-        least = TAKEN if each == rival or priority < was else OFFERED  # a lower priority matters only where it won
-        tally.work += 4 + (state.first_place[each + 1] - state.first_place[each]) // 16
-        for place in range(state.first_place[each], state.first_place[each + 1]):
-            if state.marks[place] < least:
-                continue
-            w = state.places[place].pretoken + 0
-            if chain.seen[w] != tally.moves:
-                chain.seen[w], chain.touched[touched] = tally.moves, w
-                touched += 1
-                tally.work += state.pretokens[w].work
-                change += state.pretokens[w].count * (merged_length(state, w) - state.pretokens[w].tokens)
-            if hope and each == token:
-                hope -= stake(state, w, state.places[place].edge + 0)
-            given_up = change - hope > allowed + _SLACK * climate.price
-            if given_up:
-                break
+    least = TAKEN if priority < was else OFFERED  # a lower priority matters only where it won
+    change, touched, work = judge(state, token, least, rival, hope, allowed + _SLACK * climate.price, chain.touched)
+    tally.work += work
     is_idle = change == 0 and was != ABSENT and priority != ABSENT
-    if given_up or change > allowed or (is_idle and _uniform(chain) > _DRIFT):
+    if change > allowed or (is_idle and _uniform(chain) > _DRIFT):
         state.priority[rival], state.priority[token] = rival_was, was
         return
     for at in range(touched):
         remerge(state, chain.touched[at] + 0)
-        tally.work += state.pretokens[chain.touched[at]].work
+        tally.work += 2 * merging_work(state.pretokens[chain.touched[at]].length)
     tally.size += growth

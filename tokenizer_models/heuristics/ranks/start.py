@@ -14,7 +14,7 @@ from tokenizer_models.tokenizer.adapting import with_tokens
 from tokenizer_models.tokenizer.editing import merge_order
 
 LOW = (AT_THE_PRICE - 1) * PER_LOG_COUNT  # a priority below those of BPE's merges
-_FREQUENT, _WORTH_A_SLOT = 0.6, 0.75  # as shares of the count of BPE's last merge
+_FREQUENT, _WORTH_A_SLOT, _SURE = 0.6, 0.75, 3  # as shares of the count of BPE's last merge
 
 
 def in_order(tokens: Sequence[bytes]) -> dict[bytes, int]:
@@ -32,19 +32,23 @@ def ranked_first(tokens: Sequence[bytes]) -> dict[bytes, int]:
 
 def guided_merges(
     base: Tokenizer, corpus: Corpus, guides: Sequence[np.ndarray], slots: int, price: float, stop: Stop
-) -> dict[bytes, int]:
-    """BPE from `base` on the corpus as each guide cuts it, and last on its pretokens. It may overfill the slots.
+) -> tuple[list[bytes], dict[bytes, int]]:
+    """BPE from `base` inside characters, on the corpus as each guide cuts it, and last on its pretokens.
 
     A guide marks the bytes at which a piece starts. BPE's first merges often straddle the cuts of a good
     vocabulary, or even characters, and no small move undoes that. Where the rule takes pretokens whole, the frequent
     ones start as tokens and have no say in the merges. `price` is the count of plain BPE's last merge.
+
+    Returns the merges inside characters that are frequent enough to stay, and the priorities of all. They may
+    overfill the slots.
     """
     text, starts = corpus.packed
     is_whole = (corpus.counts >= _FREQUENT * price) & base.inference.takes_whole
     counts = np.repeat(np.where(is_whole, 0, corpus.counts), np.diff(starts))
     wholes = dict.fromkeys((corpus.pretokens[w] for w in np.flatnonzero(is_whole).tolist()), LOW)
     learnt: list[bytes] = []
-    for guide in (*guides, np.zeros(len(text), np.bool_)):
+    sure = None
+    for guide in (text & 0xC0 != 0x80, *guides, np.zeros(len(text), np.bool_)):
         poll(stop)
         is_cut = np.append(guide, True)
         is_cut[starts] = True
@@ -52,10 +56,11 @@ def guided_merges(
         so_far = with_tokens(base, learnt)
         ids, first = so_far.segment(Packed(text, cuts))
         merges = continue_merges(Segmented(ids, first, counts[cuts[:-1]]), so_far.vocabulary, slots, None, stop)
-        pairs = zip(merges.tokens, merges.counts, strict=True)
+        pairs = list(zip(merges.tokens, merges.counts, strict=True))
+        sure = [token for token, count in pairs if count >= _SURE * price] if sure is None else sure
         worth = [token for token, count in pairs if count >= _WORTH_A_SLOT * price or token in wholes]
         learnt = list(dict.fromkeys([*learnt, *worth]))[:slots]
-    return wholes | in_order(learnt)
+    return sure or [], wholes | in_order(learnt)
 
 
 def most_used(tokenizer: Tokenizer, corpus: Corpus, slots: int) -> list[bytes]:
