@@ -1,6 +1,7 @@
 """The formulations for BPE's rules, and extending or shrinking a tokenizer."""
 
 import json
+import random
 from itertools import permutations
 
 import brute
@@ -163,3 +164,13 @@ def test_a_role_takes_one_id_of_the_budget(words, formulation):
     assert roles.items() <= json.loads(ours.files()["tokenizer_config.json"]).items()
     with pytest.raises(tm.InputError, match="eos_token must be a non-empty string"):
         tm.train(words, 270, eos_token=2)
+
+
+def test_the_ranks_do_not_depend_on_the_threads(monkeypatch):
+    monkeypatch.setattr("tokenizer_models.heuristics.ranks.annealer._WORK_FOR_THREADS", 0)
+    monkeypatch.setattr("tokenizer_models.heuristics.ranks.annealer._ROUNDS", 30)
+    letters = random.Random(0).choices("กขคงจ ", weights=[9, 7, 5, 3, 2, 1], k=3000)
+    corpus = tm.Corpus.from_texts(["".join(letters)])
+    one, two = (tm.train(corpus, 300, formulation="ranks", threads=threads) for threads in (1, 2))
+    assert one.tokenizer.tokens == two.tokenizer.tokens
+    assert one.tokens < one.bpe_tokens

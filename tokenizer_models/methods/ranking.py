@@ -114,7 +114,7 @@ def _annealer(run: Run) -> tuple[Lattice, list[bytes], Annealer]:
     unit_starts, token_starts = (problem.piece_sizes(each) > 0 for each in (with_tokens(base, first), best))
     state = merging_on(pool, priority, rule.takes_whole, unit_starts, token_starts, run.clock.stop)
     slots = problem.new_slots - len(first)
-    return pool, first, Annealer(state, freedom, slots, price, run.options.seed, run.clock.stop)
+    return pool, first, Annealer(state, freedom, slots, price, run.options.seed, run.clock.stop, run.options.processors)
 
 
 def _guides(run: Run) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ from tokenizer_models.kernels import kernel, signed, unsigned
 
 NONE = -1
 _SHORT = 10  # units; a pretoken of no more is merged whole
-_HUGE = 1 << 62
+HUGE = 1 << 62
 
 
 @kernel(allocates=False)
@@ -30,10 +30,10 @@ def judge(
             mine += 1
         while theirs < their_end and marks[unsigned(theirs)] < TAKEN:
             theirs += 1
-        mine_at = _position(places, mine) if mine < my_end else _HUGE
-        theirs_at = _position(places, theirs) if theirs < their_end else _HUGE
+        mine_at = _position(places, mine) if mine < my_end else HUGE
+        theirs_at = _position(places, theirs) if theirs < their_end else HUGE
         place = places[mine if mine_at < theirs_at else theirs if theirs < their_end else 0]
-        is_last = min(mine_at, theirs_at) == _HUGE
+        is_last = min(mine_at, theirs_at) == HUGE
         if w != NONE and (is_last or place.pretoken != w or place.tail >= high):
             pretoken, before = state.pretokens[w], 0
             if high - low == pretoken.length:
@@ -44,7 +44,7 @@ def judge(
             change += pretoken.count * (merged_length(state, w, low, high) - before)
             work += merging_work(high - low)
             if change - hope > limit:
-                return _HUGE, touched, work
+                return HUGE, touched, work
         if is_last:
             return change, touched, work
         if mine_at < theirs_at:

@@ -43,6 +43,11 @@ class Merging(NamedTuple):
     bids: np.ndarray  # scratch: that edge's priority << 8, and then a byte that favours the leftmost piece
     fresh: np.ndarray  # scratch: the marks that the last merging left, from the pretoken's first edge
 
+    def for_a_thread(self) -> "Merging":
+        """The same state with priorities and scratch of its own, on which moves can be judged."""
+        own = "priority", "after", "before", "joins", "bids", "fresh"
+        return self._replace(**{name: getattr(self, name).copy() for name in own})
+
 
 @kernel(allocates=False, inline="always")
 def _offer(state: Merging, start: int, piece: int, length: int, first: int) -> None:

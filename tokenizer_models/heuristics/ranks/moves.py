@@ -1,10 +1,14 @@
-"""The annealer's moves. Each changes one or two candidates, and is judged by tokens + price * selected candidates."""
+"""The annealer's moves. Each changes one or two candidates, and is judged by tokens + price * selected candidates.
 
-from typing import NamedTuple
+Most moves are refused, and judging one changes nothing. So several chains propose moves side by side, and the few that
+pass are then judged again and made, one after another.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenizer_models.heuristics.ranks.judging import NONE, judge
+from tokenizer_models.heuristics.ranks.judging import HUGE, NONE, judge
 from tokenizer_models.heuristics.ranks.merging import (
     ABSENT,
     LONGEST,
@@ -19,7 +23,9 @@ from tokenizer_models.kernels import kernel
 FREE, KEPT, FROZEN = 0, 1, 2  # what a move may do to a candidate: anything, change its priority, or nothing
 PER_LOG_COUNT, AT_THE_PRICE = 1 << 15, 16  # a priority is (log(count / price) + AT_THE_PRICE) * PER_LOG_COUNT
 HIGHEST = 1 << 21  # that a move gives
-TALLY = np.dtype([("size", "i8"), ("work", "i8"), ("next", "i8"), ("random", "u8")])
+TALLY = np.dtype([("work", "i8"), ("next", "i8"), ("random", "u8")])
+# `allowed` is the loss that the Metropolis test allows, and `was` the token's priority when the move was proposed.
+MOVE = np.dtype([("token", "i4"), ("was", "i4"), ("priority", "i4"), ("rival", "i4"), ("allowed", "f8")])
 
 _PLACES = 300  # a candidate with more places than this gets fewer turns, in proportion
 _SHIFTS, _SWAPS = 0.4, 0.1  # the share of a selected candidate's turns that shift it, and of another's that swap it in
@@ -30,10 +36,12 @@ _DRIFT = 0.15  # the share of shifts that are kept when they change no count
 
 
 class Chain(NamedTuple):
-    """The state of the Markov chain, beside that of the merges."""
+    """What proposes moves for some of the candidates."""
 
     tally: np.ndarray  # one TALLY
-    freedom: np.ndarray  # of each candidate: FREE, KEPT or FROZEN
+    candidates: np.ndarray
+    freedom: np.ndarray  # of every candidate: FREE, KEPT or FROZEN
+    moves: np.ndarray  # room for those that pass
     touched: np.ndarray  # scratch: the pretokens that a move may alter
 
 
@@ -42,29 +50,61 @@ class Climate(NamedTuple):
     temperature: float
     fewest: int  # no move takes the number of selected candidates further outside fewest..most
     most: int
+    size: int  # that number, now
 
 
 @kernel(allocates=False)
-def make_moves(state: Merging, chain: Chain, climate: Climate, until: int) -> None:
-    """Give the candidates their turns, in order, until the tally of work reaches `until`."""
-    tally = chain.tally[0]
-    while tally.work < until:
-        token = tally.next = (tally.next + 1) % len(state.priority)
-        tally.work += token % 4 == 0
-        places = state.first_place[token + 1] - state.first_place[token]
-        if chain.freedom[token] == FROZEN or not places or _uniform(chain) * places > _PLACES:
+def propose_moves(state: Merging, chain: Chain, climate: Climate, until: int) -> int:
+    """Give the candidates their turns, until the tally of work reaches `until`. Returns how many moves have passed."""
+    tally, passed = chain.tally[0], 0
+    while tally.work < until and passed < len(chain.moves):
+        tally.next = tally.next + 1 if tally.next + 1 < len(chain.candidates) else 0
+        token, rival = chain.candidates[tally.next] + 0, NONE
+        tally.work += tally.next % 4 == 0
+        was = state.priority[token] + 0
+        if was == ABSENT and state.demand[token] <= _LEAST_DEMAND * climate.price:
             continue
-        dice, priority, rival = _uniform(chain), state.priority[token] + 0, NONE
-        if priority != ABSENT:
+        if _uniform(chain) * (state.first_place[token + 1] - state.first_place[token]) > _PLACES:
+            continue
+        dice = _uniform(chain)
+        if was != ABSENT:
             shifts = dice < _SHIFTS or chain.freedom[token] == KEPT
-            priority = _near(chain, priority / PER_LOG_COUNT, _STEP) if shifts else ABSENT
-        elif state.demand[token] > _LEAST_DEMAND * climate.price:
-            priority = _near(chain, np.log(max(1.0, state.demand[token] / climate.price)) + AT_THE_PRICE + 1, _SPREAD)
-            if dice < _SWAPS or tally.size >= climate.most:
-                rival = _rival(state, chain, token)
+            priority = _near(chain, was / PER_LOG_COUNT, _STEP) if shifts else ABSENT
         else:
+            priority = _near(chain, np.log(max(1.0, state.demand[token] / climate.price)) + AT_THE_PRICE + 1, _SPREAD)
+            if dice < _SWAPS or climate.size >= climate.most:
+                rival = _rival(state, chain, token)
+        move = chain.moves[passed]
+        move.token, move.was, move.priority, move.rival = token, was, priority, rival
+        move.allowed = -climate.price * _growth(move) - climate.temperature * np.log(_uniform(chain))
+        change, _ = _try_move(state, chain, climate, climate.size, passed)
+        is_idle = change == 0 and was != ABSENT and priority != ABSENT
+        passed += change <= move.allowed and not (is_idle and _uniform(chain) > _DRIFT)
+    return passed
+
+
+@kernel(allocates=False)
+def make_moves(state: Merging, chain: Chain, climate: Climate, passed: int) -> int:
+    """Make those of the chain's first moves that still pass. Returns the number of selected candidates then."""
+    size = climate.size
+    for number in range(passed):
+        move = chain.moves[number]
+        if state.priority[move.token] != move.was or (move.rival != NONE and state.priority[move.rival] == ABSENT):
             continue
-        _attempt(state, chain, climate, token, priority, rival)
+        change, touched = _try_move(state, chain, climate, size, number)
+        if change <= move.allowed:
+            state.priority[move.token], size = move.priority, size + _growth(move)
+            if move.rival != NONE:
+                state.priority[move.rival] = ABSENT
+            for at in range(touched):
+                remerge(state, chain.touched[at] + 0)
+                chain.tally[0].work += 2 * merging_work(state.pretokens[chain.touched[at]].length)
+    return size
+
+
+@kernel(allocates=False, inline="always")
+def _growth(move: Any) -> int:
+    return (1 if move.was == ABSENT else 0) - (1 if move.priority == ABSENT else 0) - (0 if move.rival == NONE else 1)
 
 
 @kernel(allocates=False)
@@ -103,30 +143,22 @@ def _rival(state: Merging, chain: Chain, token: int) -> int:
 
 
 @kernel(allocates=False)
-def _attempt(state: Merging, chain: Chain, climate: Climate, token: int, priority: int, rival: int) -> None:
-    """Give `token` this priority and drop `rival`, which may be NONE, if the Metropolis test passes.
+def _try_move(state: Merging, chain: Chain, climate: Climate, size: int, number: int) -> tuple[int, int]:
+    """The change in tokens that a move would make, which is HUGE if it is given up; and how many pretokens it touches.
 
     The frequent pretokens come first, so a move that does badly on them is given up without seeing the rest.
     """
-    tally, was, rival_was = chain.tally[0], state.priority[token], state.priority[rival]
-    growth = (1 if was == ABSENT else 0) - (1 if priority == ABSENT else 0) - (0 if rival == NONE else 1)
-    if (growth > 0 and tally.size >= climate.most) or (growth < 0 and tally.size <= climate.fewest):
-        return
-    allowed = -climate.price * growth - climate.temperature * np.log(_uniform(chain))
-    hope = state.demand[token] if was == ABSENT else 0  # what the places still to be seen may save
-    if -hope > allowed:
-        return
-    state.priority[token] = priority
+    move = chain.moves[number]
+    token, rival, growth = move.token + 0, move.rival + 0, _growth(move)
+    hope = state.demand[token] if move.was == ABSENT else 0
+    if (growth > 0 and size >= climate.most) or (growth < 0 and size <= climate.fewest) or -hope > move.allowed:
+        return HUGE, 0
+    rival_was, state.priority[token] = state.priority[rival], move.priority
     if rival != NONE:
         state.priority[rival] = ABSENT
-    least = TAKEN if priority < was else OFFERED  # a lower priority matters only where it won
-    change, touched, work = judge(state, token, least, rival, hope, allowed + _SLACK * climate.price, chain.touched)
-    tally.work += work
-    is_idle = change == 0 and was != ABSENT and priority != ABSENT
-    if change > allowed or (is_idle and _uniform(chain) > _DRIFT):
-        state.priority[rival], state.priority[token] = rival_was, was
-        return
-    for at in range(touched):
-        remerge(state, chain.touched[at] + 0)
-        tally.work += 2 * merging_work(state.pretokens[chain.touched[at]].length)
-    tally.size += growth
+    least = TAKEN if move.priority < move.was else OFFERED  # a lower priority matters only where it won
+    limit = move.allowed + _SLACK * climate.price
+    change, touched, work = judge(state, token, least, rival, hope, limit, chain.touched)
+    state.priority[rival], state.priority[token] = rival_was, move.was
+    chain.tally[0].work += work
+    return change, touched
