@@ -43,14 +43,11 @@ class Encoder:
         self._idle.append(memo)
         return ids
 
-    @paused_gc()  # which would scan every list of ids, again and again
     def encode_batch(self, texts: Iterable[str | bytes], matched: tuple[str, ...] = ()) -> list[list[int]]:
-        encoded: list[list[int]] = []
-        for batch in _batches(texts):
-            ids, starts = self.encode_to_numpy(batch, matched)
+        ids, starts = self.encode_to_numpy(texts, matched)
+        with paused_gc():  # which would scan every list of ids, again and again
             flat = _listed(ids)
-            encoded += [flat[start:stop] for start, stop in pairwise([*starts.tolist(), len(flat)])]
-        return encoded
+            return [flat[start:stop] for start, stop in pairwise([*starts.tolist(), len(flat)])]
 
     def encode_to_numpy(
         self, texts: Iterable[str | bytes], matched: tuple[str, ...] = ()
