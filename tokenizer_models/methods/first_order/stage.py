@@ -11,6 +11,7 @@ from tokenizer_models.heuristics.local import HOT
 from tokenizer_models.heuristics.pricing import PricedSide
 from tokenizer_models.heuristics.rounding import round_vocabulary
 from tokenizer_models.methods.balancing import balance
+from tokenizer_models.methods.branch_cut_price.stage import BRANCH_CUT_PRICE
 from tokenizer_models.methods.first_order.sweep import Relaxation, Sweep
 from tokenizer_models.methods.run import FractionalPoint, Run, Stage
 from tokenizer_models.methods.start import bpe_price, bpe_tokens
@@ -169,8 +170,8 @@ def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
         elif run.options.objective == "worst":
             balance(run, doubtful, last.side_multipliers)
         run.save()
-        has_settled = progress.rise < max(0.4 * excess(), 0.2 * last.typical_load)
-        if has_settled and not run.options.gap and lattice.edge_count > _LARGE:
+        has_settled = progress.rise < max(0.4 * (excess() - allowed), 0.2 * last.typical_load)
+        if has_settled and lattice.edge_count > _LARGE and BRANCH_CUT_PRICE.why_not(run) is None:
             return  # the core, which follows, now gains more than further steps would
         if max(progress.rise, excess_before - excess()) < _LITTLE[lattice.edge_count > 10 * _LARGE] * (
             excess() - allowed
