@@ -4,8 +4,9 @@ import csv
 import io
 import json
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from tokenizer_models.display import html_table
@@ -14,6 +15,7 @@ from tokenizer_models.files import PathLike, write_files
 from tokenizer_models.methods.run import Step
 from tokenizer_models.proof.certificate import Certificate, Scope
 from tokenizer_models.proof.storage import claim_files, read_figures
+from tokenizer_models.threads import in_threads
 from tokenizer_models.tokenizer import Tokenizer
 from tokenizer_models.training.explaining import Explanation, Relaxed
 
@@ -113,10 +115,13 @@ class Result:
         history = io.StringIO()
         csv.writer(history, lineterminator="\n").writerows([Step._fields, *self.steps])
         figures = json.loads(json.dumps(self.to_dict()), parse_constant=lambda _: None)
-        claims = claim_files(figures, self.scope, self.certificate)
+        make_claims = partial(claim_files, figures, self.scope, self.certificate)
+        claims, files = in_threads(
+            _made, [make_claims, self.tokenizer.files], 2
+        )  # zipping the certificate frees the GIL
         for name, ids in (("id_map.json", self.id_map), ("new_tokens.json", self.new_tokens)):
             claims[name] = None if ids is None else json.dumps(ids).encode()
-        write_files(folder, {**self.tokenizer.files(), **claims, "history.csv": history.getvalue().encode()})
+        write_files(folder, {**files, **claims, "history.csv": history.getvalue().encode()})
 
     def is_beaten_in(self, folder: PathLike) -> bool:
         """Whether this run was cut short, and `folder` holds a better result of the same scope."""
@@ -161,3 +166,7 @@ class Result:
 
     def _repr_html_(self) -> str:
         return html_table(f"{self.formulation} at {self.scope.vocab_size:,}", self.summary())
+
+
+def _made(make: Callable[[], dict[str, bytes | None]]) -> dict[str, bytes | None]:
+    return make()
