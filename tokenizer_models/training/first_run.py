@@ -40,7 +40,7 @@ def compiling_ahead(formulation: Formulation, processors: int, proves: bool = Fa
         def on_start(self, compiling: event.Event) -> None:
             if job not in _tried and can_keep():
                 _tried.add(job)
-                for with_proof in sorted({False, proves}):
+                for with_proof in (False, True) if proves and formulation.is_flow_block else (False,):
                     for worker in range(workers):
                         pool.submit(_compile_from_the_end, formulation, with_proof, slice(-1 - worker, None, -workers))
 
