@@ -66,3 +66,10 @@ def test_the_published_roundings(name, expected):
 def test_an_unknown_rounding_is_refused():
     with pytest.raises(tm.InputError, match="det, bias, int, toast"):
         tm.train(tm.Corpus.from_texts(["ab"]), 257, rounding="nearest")
+
+
+def test_a_search_that_is_given_up_returns_its_start():
+    lattice = brute.tiny_problem({"abcd": 5, "bc": 9}, 1).lattice
+    start, search = lattice.select([b"ab"]), Search(lattice, 1, stop=lambda: True, give_up=lambda: True)
+    for found in search.settle(start, ~start), search.anneal(start, ~start, 1.0, 5, [0]), search.at_the_margin(start):
+        assert (found == start).all()

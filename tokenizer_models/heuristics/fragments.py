@@ -6,7 +6,7 @@ import numpy as np
 
 from tokenizer_models.kernels import kernel
 from tokenizer_models.lattice import Edges, Lattice
-from tokenizer_models.threads import batches, in_threads
+from tokenizer_models.threads import Stop, batches, in_threads, never, poll
 
 OFF, ON = -2, -1
 _LONGEST_FRAGMENT = 256  # in bytes, near enough; a longer one is broken, at the cost of the edges across the break
@@ -35,11 +35,15 @@ class Fragments(NamedTuple):
     holders: np.ndarray
 
 
-def fragment(lattice: Lattice, role: np.ndarray, greedy: bool, threads: int = 1) -> Fragments:
-    """Cut pretokens where no useful edge crosses. `role` is OFF, ON or the number of each movable token."""
+def fragment(lattice: Lattice, role: np.ndarray, greedy: bool, threads: int = 1, stop: Stop = never) -> Fragments:
+    """Cut pretokens where no useful edge crosses. `role` is OFF, ON or the number of each movable token.
+
+    Raises `Stopped` once `stop()` is true.
+    """
     chains, tokens = lattice.chains.only(role != OFF), int(role.max(initial=ON)) + 1
 
     def cut(span: tuple[int, int]) -> list[np.ndarray]:
+        poll(stop)
         edges = chains.part(*span).listed()
         pieces, spans = np.empty((len(edges.token), 4), np.int64), np.empty(3 * len(edges.token), EDGE)
         nodes = edges.scratch(4)

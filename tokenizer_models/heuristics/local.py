@@ -15,7 +15,7 @@ from tokenizer_models.heuristics.rounding import round_vocabulary
 from tokenizer_models.heuristics.token_rows import TokenRows
 from tokenizer_models.heuristics.worth import token_worths
 from tokenizer_models.lattice import Lattice
-from tokenizer_models.threads import in_threads
+from tokenizer_models.threads import Stopped, in_threads
 
 HOT, _COLD = 0.16, 0.025  # temperatures, in prices of a slot
 _WARM = 0.08, 0.12  # where a guided bout starts
@@ -43,7 +43,10 @@ class Search:
 
     def settle(self, start: np.ndarray, movable: np.ndarray) -> np.ndarray:
         """Descend from `start` by flips of the `movable` tokens, to a vocabulary that none of them improves."""
-        return _Neighbourhood(self, start, movable).best
+        try:
+            return _Neighbourhood(self, start, movable).best
+        except Stopped:
+            return start
 
     def anneal(
         self,
@@ -60,7 +63,10 @@ class Search:
 
         Temperatures follow the price of a slot, or the `typical_load` where tokens have costs of their own.
         """
-        around = _Neighbourhood(self, start, movable if earlier is None else movable | (earlier != start))
+        try:
+            around = _Neighbourhood(self, start, movable if earlier is None else movable | (earlier != start))
+        except Stopped:
+            return start
         unit = 1 if self.priced is None else UNIT
         heat = unit * max(price, typical_load, 1.0)
         around.anneal(unit * price, Cooling(hot * heat, _COLD * heat, passes, passes * around.one_pass), seed)
@@ -92,7 +98,7 @@ class Search:
 
         With no `passes`, only descend.
         """
-        worth = token_worths(self.lattice, start, self.threads)
+        worth = token_worths(self.lattice, start, self.threads, self.give_up)
         free = np.sort(worth[~self.lattice.forced])[::-1]
         slots = self.slots - int(self.lattice.forced.sum())
         if not 0 < slots < len(free):
@@ -118,7 +124,7 @@ class _Neighbourhood:
         if priced is not None:
             lattice = lattice.reweighted(np.maximum(priced.costs()[priced.side.tokens_in], 1))
             self._rows = priced.token_rows(self._movable, role == ON)
-        self._pieces = fragment(lattice, role, lattice.excludes_longer, search.threads)
+        self._pieces = fragment(lattice, role, lattice.excludes_longer, search.threads, search.give_up)
         self.one_pass = _WORK_IN_A_PASS * max(int(lattice.starts[-1]), _SMALL_TEXT)
 
     @cached_property

@@ -11,7 +11,7 @@ import numpy as np
 from tokenizer_models.kernels import kernel, unsigned
 from tokenizer_models.lattice import Lattice
 from tokenizer_models.lattice.edges import SHORTER, SIZE, TOKEN, Chains
-from tokenizer_models.threads import in_threads, ranges
+from tokenizer_models.threads import Stop, batches, in_threads, never, ranges
 
 _WINDOW = 1 << 15  # longer pretokens are cut, which misses one token in thousands but keeps the work in the cache
 _FAR = 1 << 24
@@ -23,8 +23,8 @@ class _Links(NamedTuple):
     window: int  # edges may leave a stretch of this length by its end
 
 
-def token_worths(lattice: Lattice, selected: np.ndarray, threads: int = 1) -> np.ndarray:
-    """The worth of every candidate, beside the `selected` ones."""
+def token_worths(lattice: Lattice, selected: np.ndarray, threads: int = 1, stop: Stop = never) -> np.ndarray:
+    """The worth of every candidate, beside the `selected` ones. After a `stop`, the rest of the text is left out."""
     long = np.flatnonzero(lattice.lengths > _WINDOW)
     cuts = [np.arange(lattice.starts[w] + _WINDOW, lattice.starts[w + 1], _WINDOW) for w in long]
     starts = np.sort(np.concatenate([lattice.starts, *cuts]), kind="stable")
@@ -36,7 +36,11 @@ def token_worths(lattice: Lattice, selected: np.ndarray, threads: int = 1) -> np
 
     def part(span: tuple[int, int]) -> np.ndarray:
         worth, free_from = np.zeros((2, lattice.candidates), np.int64)
-        add_worths(chains.part(*span), links, worth, free_from, *np.empty((2, _WINDOW + links.longest + 1), np.int32))
+        nodes = np.empty((2, _WINDOW + links.longest + 1), np.int32)
+        for low, high in batches(starts, *span):
+            if not stop():
+                some = chains._replace(counts=counts[low:high], starts=starts[low : high + 1])
+                add_worths(some, links, worth, free_from, *nodes)
         return worth
 
     return np.sum(in_threads(part, ranges(starts, threads), threads), axis=0)

@@ -38,7 +38,7 @@ def _exchange_unused(run: Run) -> None:
         if not empty or (best.is_optimal and not run.is_constrained) or run.clock.stop():
             return
         selected = run.lattice.select(best.tokenizer.tokens)
-        worth = token_worths(run.lattice, selected, run.options.processors)
+        worth = token_worths(run.lattice, selected, run.options.processors, run.clock.overdue)
         rivals = best_tokens(np.where(selected, 0, worth), _RIVALS_PER_SLOT * empty, np.zeros_like(selected))
         if rivals.any():
             run.offer(run.search().settle(selected, rivals), "filling")
