@@ -115,10 +115,11 @@ class Result:
         history = io.StringIO()
         csv.writer(history, lineterminator="\n").writerows([Step._fields, *self.steps])
         figures = json.loads(json.dumps(self.to_dict()), parse_constant=lambda _: None)
-        make_claims = partial(claim_files, figures, self.scope, self.certificate)
-        claims, files = in_threads(
-            _made, [make_claims, self.tokenizer.files], 2
-        )  # zipping the certificate frees the GIL
+        makers: list[Callable[[], dict[str, Any]]] = [
+            partial(claim_files, figures, self.scope, self.certificate),  # which frees the GIL while it zips
+            self.tokenizer.files,
+        ]
+        claims, files = in_threads(lambda make: make(), makers, 2)
         for name, ids in (("id_map.json", self.id_map), ("new_tokens.json", self.new_tokens)):
             claims[name] = None if ids is None else json.dumps(ids).encode()
         write_files(folder, {**files, **claims, "history.csv": history.getvalue().encode()})
@@ -166,7 +167,3 @@ class Result:
 
     def _repr_html_(self) -> str:
         return html_table(f"{self.formulation} at {self.scope.vocab_size:,}", self.summary())
-
-
-def _made(make: Callable[[], dict[str, bytes | None]]) -> dict[str, bytes | None]:
-    return make()

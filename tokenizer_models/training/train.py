@@ -100,7 +100,8 @@ def train(
         chosen = chosen if asks_for_rounds else replace(formulation_of("jolt"), name=chosen.name)
     if resume is not None and (rounding or not chosen.has_bound):
         raise InputError("resume needs a formulation with a bound, and no named rounding.")
-    with Clock(options.time_limit) as clock, reporter(progress) as report, compiling_ahead(chosen, options.processors):
+    compiling = compiling_ahead(chosen, options.processors, options.gap == 0)
+    with Clock(options.time_limit) as clock, reporter(progress) as report, compiling:
         run = new_run(problem, chosen, options, clock, report, chooses_floor and not saved)
         if chosen.rule is None:
             run = build_model(run)
