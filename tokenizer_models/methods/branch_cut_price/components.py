@@ -20,11 +20,11 @@ class ByKind(NamedTuple):
 
 
 class Components:
-    """The structure of one set of `duals`, at a `price` of a slot in their units. Cuts need some weight to count."""
+    """The structure of one set of `duals`, at a `price` of a slot in their units. Cuts need a weight to count."""
 
-    def __init__(self, duals: Duals, price: int, least_weight: float = 0) -> None:
+    def __init__(self, duals: Duals, price: int) -> None:
         self.duals, self.price, self.data = duals, price, duals.data
-        self.cuts: LiftedCuts = duals.cuts.only(duals.cuts.weight > least_weight)
+        self.cuts: LiftedCuts = duals.cuts.only(duals.cuts.weight > 0)
         self._tokens, renumbered = np.unique(self.cuts.token, return_inverse=True)
         self._cut, key, coefficient = self.cuts._replace(token=renumbered).products()
         self._keys, self._product = np.unique(key, return_inverse=True)
@@ -52,17 +52,19 @@ class Components:
         """The slack in each component."""
         return np.bincount(np.concatenate(labels), np.concatenate(slack))
 
-    def labels(self, movable: np.ndarray, loose: np.ndarray) -> ByKind:
+    def labels(self, movable: np.ndarray, loose: np.ndarray, least_weight: float = 0) -> ByKind:
         """Each member's component.
 
         A `movable` token joins its cuts, the pretokens where it is charged, and the `loose` ones that hold it.
-        A term joins its pretoken, and cuts that share a product join each other.
+        A term joins its pretoken, and cuts that share a product join each other, if they weigh over `least_weight`.
         """
         data, cuts = self.data, self.cuts
         first = np.cumsum([0, len(loose), len(movable), cuts.rows, len(self._keys)])
         edges = np.flatnonzero(movable[data.edges.token])
         edges = edges[(self.duals.charge[edges] != 0) | loose[data.pretoken_of[data.window[edges]]]]
-        in_cut, shared = movable[cuts.token], self._keys[self._product] > MOST_TOKENS
+        is_heavy = cuts.weight > least_weight
+        in_cut = movable[cuts.token] & is_heavy[cuts.owner]
+        shared = (self._keys[self._product] > MOST_TOKENS) & is_heavy[self._cut]
         links = [
             (data.pretoken_of[data.window[edges]], first[1] + data.edges.token[edges]),
             (first[1] + cuts.token[in_cut], first[2] + cuts.owner[in_cut]),

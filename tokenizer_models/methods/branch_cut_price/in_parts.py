@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -14,19 +13,14 @@ from tokenizer_models.methods.branch_cut_price.tree import Branch
 from tokenizer_models.methods.run import Run
 
 
-def prove_in_parts(run: Run, root: Node, solver: LeafSolver, search: Callable[[Node], None]) -> None:
-    """Go on until the run is over, every part is closed, or one has grown too large."""
+def prove_in_parts(run: Run, root: Node, solver: LeafSolver, search: Callable[[Node], None]) -> bool:
+    """Go on until the run is over, every part is closed, or one has grown too large. False if one is at once."""
     best, whole = run.incumbent, Decomposition(root, run.incumbent.value - run.incumbent.enough)
-    grouped_for, next_search = None, 4
-    for rounds in count():
-        if grouped_for is None or grouped_for != (best.value, whole.selected().tobytes()):
-            if not _regroup(run, whole, search):
-                return
-            grouped_for = best.value, whole.selected().tobytes()
-        leaves = [(part, leaf) for part in whole.parts for leaf in part.tree.lowest(whole.target(part))]
-        leaves = [(part, leaf) for part, leaf in leaves if not part.is_stuck]
-        if run.over or not leaves:
-            return
+    if best.tokenizer is None or not whole.regroup(_best_tokens(run)):
+        return False
+    rounds, next_search = 0, 4
+    while not run.over and (leaves := _open_leaves(whole)):
+        value, selected = best.value, whole.selected()
         for _ in solver.solve([Task(leaf, whole.target(part), whole.tolerance / 10) for part, leaf in leaves]):
             pass
         for part, leaf in leaves:
@@ -35,18 +29,23 @@ def prove_in_parts(run: Run, root: Node, solver: LeafSolver, search: Callable[[N
         if whole.bound > best.lower_bound:
             best.certify(whole.certificate())
         run.log("parts")
-        if rounds == next_search:
-            search(replace(root, x=whole.x()))
-            next_search *= 2
+        rounds, has_found = rounds + 1, not np.array_equal(selected, whole.selected())
+        if has_found or rounds == next_search:
+            search(replace(root, x=whole.selected().astype(float) if has_found else whole.x()))
+            next_search = max(next_search, 2 * rounds)
+        if (has_found or best.value < value) and not run.over and not whole.regroup(_best_tokens(run)):
+            break
         run.save()
+    return True
 
 
-def _regroup(run: Run, whole: Decomposition, search: Callable[[Node], None]) -> bool:
-    """What the parts have found may make a better vocabulary, and shows which tokens they must take in."""
+def _best_tokens(run: Run) -> np.ndarray:
     assert run.incumbent.tokenizer is not None
-    if whole.parts and not np.array_equal(whole.selected(), run.lattice.select(run.incumbent.tokenizer.tokens)):
-        search(replace(whole.root, x=whole.selected().astype(float)))
-    return whole.regroup(run.lattice.select(run.incumbent.tokenizer.tokens))
+    return run.lattice.select(run.incumbent.tokenizer.tokens)
+
+
+def _open_leaves(whole: Decomposition) -> list[tuple[Part, Branch]]:
+    return [(part, leaf) for part in whole.parts if not part.is_stuck for leaf in part.tree.lowest(whole.target(part))]
 
 
 def _go_on(part: Part, leaf: Branch, missing: float, solver: LeafSolver) -> None:

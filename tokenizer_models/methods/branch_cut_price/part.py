@@ -17,7 +17,7 @@ from tokenizer_models.methods.branch_cut_price.tree import Branch, Tree
 from tokenizer_models.proof import certificate
 
 _LARGEST_SHARE = 2  # of a token's margin that one part gets, in worths of a slot
-_LIGHT_CUT = 1e-3  # in worths of a slot; such cuts are the first-order method's noise
+_LIGHT_CUT = 1e-2  # in worths of a slot; such cuts are the first-order method's noise
 _LEAST_STAKE = 1e-6  # in tokens, of an edge that has no charge
 
 
@@ -70,8 +70,9 @@ class Part:
         node = leaf.node
         if not node.fractional.any():
             return None
-        components = Components(node.duals, 0, _LIGHT_CUT * node.worth * self.data.scale)
-        labels = components.labels(node.fractional, np.zeros(len(self.pretokens), np.bool_))
+        light = _LIGHT_CUT * node.worth * self.data.scale
+        components = Components(node.duals, 0)
+        labels = components.labels(node.fractional, np.zeros(len(self.pretokens), np.bool_), light)
         obeying = np.where(node.fractional, self.selected, node.x > 0.5)
         gaps = components.gaps(components.slack(obeying), labels)[labels.token]
         return leaf.branching_token(gaps == gaps[node.fractional].max())

@@ -25,6 +25,7 @@ from tokenizer_models.methods.branch_cut_price.windows import chosen_breaks
 from tokenizer_models.methods.run import Run
 
 _FEWEST_BOUTS, _MOST_BOUTS = 4, 24  # of each kind of search, after a core
+_TIME_FOR_PARTS = 0.5  # a core's gain, as a share of what is still missing
 _PRECISION = 0.05  # of a core's LP, in tokens
 
 
@@ -52,7 +53,7 @@ class Prover:
             raise InputError(f'The method "core" needs duals, and the backend {run.options.solver.name} gives none.')
         self.others = OtherFamilies(others, run, self.data) if others else None
         self.solver, self.bouts = LeafSolver(run, lifted, self.others), [_FEWEST_BOUTS * 2] * 2
-        self._has_tried_parts = False
+        self._has_had_parts = False
         self._tested: object = None  # the last tokenizer that the cuts were tested against
 
     @property
@@ -87,18 +88,18 @@ class Prover:
         self._test_cuts()
 
     def _goes_on(self, branch: Branch) -> bool:
-        """Where cuts no longer pay, bound independent parts apart, and after that branch. False if stalled."""
+        """Where cuts slow down, bound independent parts apart, and where they stop paying, branch. False if stalled."""
         run, missing = self.run, self.target - branch.value
         if missing < 0:
             return True
+        is_root = len(self.tree.branches) == 1 and branch.node.duals.rows is None
+        if is_root and not self._has_had_parts and branch.gain(1) < _TIME_FOR_PARTS * missing:
+            self._has_had_parts = prove_in_parts(run, branch.node, self.solver, self._search)
+            if run.over:
+                return True
         if run.options.gap and self.solver.rows > ROWS_OF_GRACE and branch.gain(2) < 0.15 * missing:
             return False
-        if branch.cuts_pay(missing, "triples" in self.solver.lifted):
-            return True
-        if len(self.tree.branches) == 1 and not self._has_tried_parts and branch.node.duals.rows is None:
-            self._has_tried_parts = True
-            prove_in_parts(run, branch.node, self.solver, self._search)
-        return run.over or self._split(branch)
+        return branch.cuts_pay(missing, "triples" in self.solver.lifted) or self._split(branch)
 
     def _follow(self, report: Report) -> None:
         if report.node is not None:
