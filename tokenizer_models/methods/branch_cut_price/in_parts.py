@@ -24,8 +24,8 @@ def prove_in_parts(run: Run, root: Node, solver: LeafSolver, search: Callable[[N
         for _ in solver.solve([Task(leaf, whole.target(part), whole.tolerance / 10) for part, leaf in leaves]):
             pass
         for part, leaf in leaves:
-            part.offer((leaf.node.x > 0.5) | part.data.lattice.forced, whole.tolerance / 10)
-            _go_on(part, leaf, whole.target(part) - leaf.value, solver)
+            if not run.clock.stop():
+                _go_on(whole, part, leaf, solver)
         if whole.bound > best.lower_bound:
             best.certify(whole.certificate())
         run.log("parts")
@@ -48,10 +48,16 @@ def _open_leaves(whole: Decomposition) -> list[tuple[Part, Branch]]:
     return [(part, leaf) for part in whole.parts if not part.is_stuck for leaf in part.tree.lowest(whole.target(part))]
 
 
-def _go_on(part: Part, leaf: Branch, missing: float, solver: LeafSolver) -> None:
+def _go_on(whole: Decomposition, part: Part, leaf: Branch, solver: LeafSolver) -> None:
+    """Round an open leaf, and branch if its cuts no longer pay."""
+    if leaf.value > whole.target(part):
+        return
+    selected, furthest = part.rounded(leaf.node)
+    part.offer(selected, whole.tolerance / 10)
+    missing = whole.target(part) - leaf.value
     if missing < 0 or leaf.cuts_pay(missing, "triples" in solver.lifted):
         return
-    if (token := part.branching_token(leaf)) is None:
+    if (token := leaf.branching_token(furthest)) is None:
         part.is_stuck |= leaf.gain(3) < 1e-3
     else:
         solver.require_room(part.tree)

@@ -13,11 +13,13 @@ from tokenizer_models.methods.branch_cut_price.components import Components
 from tokenizer_models.methods.branch_cut_price.data import ProofData, TokenCosts
 from tokenizer_models.methods.branch_cut_price.duals import Duals, tokens_by_pretoken
 from tokenizer_models.methods.branch_cut_price.node import Node
-from tokenizer_models.methods.branch_cut_price.tree import Branch, Tree
+from tokenizer_models.methods.branch_cut_price.sampling import drawn
+from tokenizer_models.methods.branch_cut_price.tree import Tree
 from tokenizer_models.proof import certificate
 
 _LARGEST_SHARE = 2  # of a token's margin that one part gets, in worths of a slot
 _LIGHT_CUT = 1e-2  # in worths of a slot; such cuts are the first-order method's noise
+_DRAWS = 12
 _LEAST_STAKE = 1e-6  # in tokens, of an edge that has no charge
 
 
@@ -65,17 +67,19 @@ class Part:
         if value < self.value - least_gain:
             self.value, self.selected = value, selected
 
-    def branching_token(self, leaf: Branch) -> int | None:
-        """One from the component that holds most of the leaf's gap. In the others, tokens may merely tie."""
-        node = leaf.node
-        if not node.fractional.any():
-            return None
+    def rounded(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
+        """A vocabulary near the node's, and the tokens of the component in which it is furthest from the bound.
+
+        Each component takes the best of several draws. Many are fractional only because tokens tie, and lose nothing.
+        """
+        components, random = Components(node.duals, 0), np.random.default_rng(len(self.tree.branches))
         light = _LIGHT_CUT * node.worth * self.data.scale
-        components = Components(node.duals, 0)
         labels = components.labels(node.fractional, np.zeros(len(self.pretokens), np.bool_), light)
-        obeying = np.where(node.fractional, self.selected, node.x > 0.5)
-        gaps = components.gaps(components.slack(obeying), labels)[labels.token]
-        return leaf.branching_token(gaps == gaps[node.fractional].max())
+        draws = [self.selected, node.x > 0.5, *(drawn(node.x, node.pairs, random) for _ in range(_DRAWS))]
+        tried = np.where(node.fractional, draws, node.x > 0.5) | self.data.lattice.forced
+        gaps = np.array([components.gaps(components.slack(each), labels)[labels.token] for each in tried])
+        least = np.where(node.fractional, gaps.min(axis=0), -np.inf)
+        return tried[gaps.argmin(axis=0), np.arange(len(least))], least == least.max()
 
     @property
     def total(self) -> int:

@@ -11,8 +11,7 @@ from tokenizer_models.kernels import kernel
 from tokenizer_models.lattice import Edges
 
 LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
-_LONGEST_UNBROKEN = LONGEST_IN_PATHS
-_COST_OF_A_BREAK = 0.05  # on top of the flow across it
+_COST_OF_A_BREAK = 0.05  # on top of the flow across it, which counts as often as its pretoken occurs
 _MANY_FRACTIONAL = 8  # a window with so many fractional edges costs as much as a break
 _PER_BYTE = 0.3  # each byte counts as so many fractional edges
 _LONGEST_TRIED, _FEWEST_TRIED = 32, 8
@@ -20,17 +19,12 @@ _LONGEST_TRIED, _FEWEST_TRIED = 32, 8
 
 def chosen_breaks(edges: Edges, flow: np.ndarray) -> np.ndarray:
     """Positions among the bytes of all pretokens, where little of the `flow` crosses. No edge crosses two."""
-    found, starts = [np.zeros(0, np.int64)], np.cumsum(edges.length) - edges.length
-    for w in np.flatnonzero(edges.length > _LONGEST_UNBROKEN).tolist():
-        its, nodes = slice(edges.first[w], edges.first[w + 1]), edges.length[w] + 1
-        tail, head, values = edges.tail[its], edges.head[its], flow[its]
-        across = np.cumsum(np.bincount(tail + 1, values, nodes) - np.bincount(head, values, nodes))
-        fractional = np.bincount(tail + 1, (values > FRACTIONAL) & (values < 1 - FRACTIONAL), nodes)
-        reach = np.arange(nodes)
-        np.maximum.at(reach, tail + 1, head)
-        size = np.cumsum(fractional + _PER_BYTE) / _MANY_FRACTIONAL
-        found.append(starts[w] + _cheapest_breaks(across + _COST_OF_A_BREAK, size, np.maximum.accumulate(reach)))
-    return np.concatenate(found)
+    is_fractional = (flow > FRACTIONAL) & (flow < 1 - FRACTIONAL)
+    fractional = np.bincount(edges.pretoken[is_fractional], minlength=len(edges.counts))
+    large = np.flatnonzero((fractional > _MANY_FRACTIONAL / 2) | (edges.length > LONGEST_IN_PATHS))
+    starts, is_break = np.cumsum(edges.length) - edges.length, np.zeros(edges.length.sum(), np.bool_)
+    _mark_breaks(edges, flow, is_fractional, large, starts, is_break)
+    return np.flatnonzero(is_break)
 
 
 def in_windows(edges: Edges, breaks: np.ndarray) -> tuple[Edges, np.ndarray]:
@@ -49,8 +43,29 @@ def in_windows(edges: Edges, breaks: np.ndarray) -> tuple[Edges, np.ndarray]:
 
 
 @kernel
+def _mark_breaks(
+    edges: Edges, flow: np.ndarray, is_fractional: np.ndarray, large: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    for w in large:
+        end = edges.length[w]
+        cost, size, reach = np.full(end + 1, _COST_OF_A_BREAK), np.zeros(end + 1), np.zeros(end + 1, np.int64)
+        for e in range(edges.first[w], edges.first[w + 1]):
+            size[edges.tail[e] + 1] += is_fractional[e] / _MANY_FRACTIONAL
+            reach[edges.tail[e] + 1] = edges.head[e]
+            for node in range(edges.tail[e] + 1, edges.head[e] if flow[e] > 0 else 0):
+                cost[node] += flow[e] * edges.counts[w]
+        for node in range(1, end + 1):
+            size[node] += size[node - 1] + _PER_BYTE / _MANY_FRACTIONAL
+            reach[node] = max(reach[node], reach[node - 1], node)
+        before = _cheapest_breaks(cost, size, reach)
+        while before[end]:
+            end = before[end]
+            out[starts[w] + end] = True
+
+
+@kernel
 def _cheapest_breaks(cost: np.ndarray, size: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Each break has its `cost`, and each window one that rises steeply with the difference in `size` of its ends.
+    """For each node, the break before it. A window's cost rises steeply with the difference in `size` of its ends.
 
     `reach` is the furthest head of the edges that start before each node.
     """
@@ -64,8 +79,4 @@ def _cheapest_breaks(cost: np.ndarray, size: np.ndarray, reach: np.ndarray) -> n
             total = best[low] + cost[high] + _COST_OF_A_BREAK * (size[high] - size[low]) ** 4
             if total < best[high]:
                 best[high], before[high] = total, low
-    is_break = np.zeros(end + 1, np.bool_)
-    while end:
-        end = before[end]
-        is_break[end] = end > 0
-    return np.flatnonzero(is_break)
+    return before
