@@ -9,7 +9,7 @@ import numpy as np
 from tokenizer_models.cuts.events import polynomial
 from tokenizer_models.lattice.ragged import runs
 
-NO_GROUP, CYCLE = -1, -2
+CYCLE = -2
 LARGEST_SET = 3
 _BITS = 21  # for each token in a product's key
 MOST_TOKENS = (1 << _BITS) - 1
@@ -21,7 +21,7 @@ class LiftedCuts(NamedTuple):
     A term says that the choices of one group imply an event no more often than the event holds. Its tokens ascend.
     """
 
-    group: np.ndarray  # or NO_GROUP for a term that holds no choices, or CYCLE
+    group: np.ndarray  # or -1 for a term that holds no choices, or CYCLE
     pattern: np.ndarray  # a term's truth table, or a cycle's marked links, as bits
     size: np.ndarray  # how many tokens each has
     weight: np.ndarray  # its multiplier

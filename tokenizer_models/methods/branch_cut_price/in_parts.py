@@ -9,6 +9,7 @@ from tokenizer_models.methods.branch_cut_price.decomposition import Decompositio
 from tokenizer_models.methods.branch_cut_price.leaf_solver import LeafSolver, Task
 from tokenizer_models.methods.branch_cut_price.node import Node
 from tokenizer_models.methods.branch_cut_price.part import Part
+from tokenizer_models.methods.branch_cut_price.sampling import Pairs, search_from_draws
 from tokenizer_models.methods.branch_cut_price.tree import Branch
 from tokenizer_models.methods.run import Run
 
@@ -30,9 +31,14 @@ def prove_in_parts(run: Run, root: Node, solver: LeafSolver, search: Callable[[N
             best.certify(whole.certificate())
         run.log("parts")
         rounds, has_found = rounds + 1, not np.array_equal(selected, whole.selected())
-        if has_found or rounds == next_search:
-            search(replace(root, x=whole.selected().astype(float) if has_found else whole.x()))
-            next_search = max(next_search, 2 * rounds)
+        if has_found and not run.over:  # one cool annealing fits it to the budget
+            x, seed = whole.selected().astype(float), [run.options.seed, solver.solves]
+            found = search_from_draws(run.search(), x, Pairs(), root.undecided, root.price, 1, seed, run.searched)
+            if found is not None:
+                run.offer_searched(found)
+        if rounds == next_search:
+            search(replace(root, x=whole.x()))
+            next_search *= 2
         if (has_found or best.value < value) and not run.over and not whole.regroup(_best_tokens(run)):
             break
         run.save()

@@ -33,7 +33,7 @@ def first_nodes(run: Run) -> list[Node]:
     """Where the sweep ended or, in a resumed run that had none, the leaves of the certificate."""
     lattice, certificate = run.lattice, run.incumbent.certificate
     if run.sweep is not None and run.point is not None:
-        breaks = chosen_breaks(lattice.edges, run.sweep.flow)
+        breaks = chosen_breaks(lattice.edges, run.sweep.flow, for_optimality=not run.options.gap)
         data, (use, block) = ProofData(lattice, run.slots, run.side, breaks), run.sweep.all_multipliers()
         duals = Duals.of_charges(data, use - block if len(block) else use, run.point.side_multipliers)
         return [Node(duals, run.point.price, run.point.x)]

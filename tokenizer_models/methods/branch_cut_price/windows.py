@@ -4,6 +4,8 @@ A window holds the edges that start in it. A path enters it at the head of an ed
 cost the flow LP nothing. What is lost is the cuts on tokens that lie on different sides of a break.
 """
 
+import math
+
 import numpy as np
 
 from tokenizer_models.cuts.point import FRACTIONAL
@@ -12,18 +14,24 @@ from tokenizer_models.lattice import Edges
 
 LONGEST_IN_PATHS = 40  # bytes; with cuts, the search for a cheapest path is exponential at worst
 _COST_OF_A_BREAK = 0.05  # on top of the flow across it, which counts as often as its pretoken occurs
-_MANY_FRACTIONAL = 8  # a window with so many fractional edges costs as much as a break
+_MANY_FRACTIONAL = 8, 20  # a window with so many fractional edges costs as much as a break: at least, and at most
+_LARGE_MASTER = 160_000  # fractional edges, from which even a proof of optimality gets the shortest windows
 _PER_BYTE = 0.3  # each byte counts as so many fractional edges
 _LONGEST_TRIED, _FEWEST_TRIED = 32, 8
 
 
-def chosen_breaks(edges: Edges, flow: np.ndarray) -> np.ndarray:
-    """Positions among the bytes of all pretokens, where little of the `flow` crosses. No edge crosses two."""
+def chosen_breaks(edges: Edges, flow: np.ndarray, for_optimality: bool = False) -> np.ndarray:
+    """Positions among the bytes of all pretokens, where little of the `flow` crosses. No edge crosses two.
+
+    Short windows make a smaller master, and long ones leave less to branching.
+    """
     is_fractional = (flow > FRACTIONAL) & (flow < 1 - FRACTIONAL)
     fractional = np.bincount(edges.pretoken[is_fractional], minlength=len(edges.counts))
-    large = np.flatnonzero((fractional > _MANY_FRACTIONAL / 2) | (edges.length > LONGEST_IN_PATHS))
+    room = math.sqrt(_LARGE_MASTER / max(fractional.sum(), 1)) if for_optimality else 1
+    many = float(np.clip(room * _MANY_FRACTIONAL[0], *_MANY_FRACTIONAL))
+    large = np.flatnonzero((fractional > many / 2) | (edges.length > LONGEST_IN_PATHS))
     starts, is_break = np.cumsum(edges.length) - edges.length, np.zeros(edges.length.sum(), np.bool_)
-    _mark_breaks(edges, flow, is_fractional, large, starts, is_break)
+    _mark_breaks(edges, flow, is_fractional, many, large, starts, is_break)
     return np.flatnonzero(is_break)
 
 
@@ -44,18 +52,24 @@ def in_windows(edges: Edges, breaks: np.ndarray) -> tuple[Edges, np.ndarray]:
 
 @kernel
 def _mark_breaks(
-    edges: Edges, flow: np.ndarray, is_fractional: np.ndarray, large: np.ndarray, starts: np.ndarray, out: np.ndarray
+    edges: Edges,
+    flow: np.ndarray,
+    is_fractional: np.ndarray,
+    many: float,
+    large: np.ndarray,
+    starts: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for w in large:
         end = edges.length[w]
         cost, size, reach = np.full(end + 1, _COST_OF_A_BREAK), np.zeros(end + 1), np.zeros(end + 1, np.int64)
         for e in range(edges.first[w], edges.first[w + 1]):
-            size[edges.tail[e] + 1] += is_fractional[e] / _MANY_FRACTIONAL
+            size[edges.tail[e] + 1] += is_fractional[e] / many
             reach[edges.tail[e] + 1] = edges.head[e]
             for node in range(edges.tail[e] + 1, edges.head[e] if flow[e] > 0 else 0):
                 cost[node] += flow[e] * edges.counts[w]
         for node in range(1, end + 1):
-            size[node] += size[node - 1] + _PER_BYTE / _MANY_FRACTIONAL
+            size[node] += size[node - 1] + _PER_BYTE / many
             reach[node] = max(reach[node], reach[node - 1], node)
         before = _cheapest_breaks(cost, size, reach)
         while before[end]:
