@@ -13,7 +13,7 @@ from tokenizer_models.methods.branch_cut_price import windows
 from tokenizer_models.methods.branch_cut_price.data import ProofData
 
 TEXTS = st.text("abc", min_size=45, max_size=70)
-TRIANGLE = "".join(f"{word}{mark}" for mark in "0123456" for word in ("tea", "eat", "ate")) + "no." * 10
+TRIANGLE = "".join(f"{word}{mark}" for word in ("tea", "eat", "ate") for mark in "0123456") + "no." * 10
 OPTIONS = {"gap": 0, "min_count": 1, "progress": False}
 
 
