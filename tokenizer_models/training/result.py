@@ -162,7 +162,8 @@ class Result:
         gap = None if self.gap is None else f"{self.gap:.4%}"
         bound = f"lower_bound={self.lower_bound}"
         if self.objective is not None:
-            bound = f"objective={self.objective:.9g}, objective_bound={self.objective_bound}"
+            least = None if self.objective_bound is None else f"{self.objective_bound:.9g}"
+            bound = f"objective={self.objective:.9g}, objective_bound={least}"
         return f"Result({self.status}, tokens={self.tokens}, {bound}, gap={gap})"
 
     def _repr_html_(self) -> str:
