@@ -49,10 +49,12 @@ def trained(
     """One call of `train`. Its seconds run from the counts to the result, lattice and BPE included."""
     corpus = read(folder, name, pattern)
     warm_up()
+    began = time.process_time()
     result = tm.train(corpus, size, progress=False, **options)
     row = {"corpus": name, "vocab_size": size, "pretokens": result.scope.pretokens, "min_count": result.scope.min_count}
     row |= {key: getattr(result, key) for key in ("status", "bpe_tokens", "tokens", "lower_bound")}
     row |= {"gap_percent": round(100 * result.gap, 5), "seconds": round(result.seconds, 2)}
+    row["cpu_seconds"] = round(time.process_time() - began, 1)
     peaks = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     row["peak_gb"] = round(sum(peaks) / 2**20, 2)
     row["backends"] = " ".join(dict.fromkeys(step.backend for step in result.steps if step.backend))

@@ -43,15 +43,15 @@ INSTANCES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "pg37431-510-unfiltered": ("pg37431", 510, {"pattern": "nanochat"}),
     "pg1342-510": ("pg1342", 510, NICHOL | {"time_limit": 300}),
     "pg11-512": ("pg11", 512, {"time_limit": 300}),
-    "fi_pg7000-512": ("fi_pg7000", 512, {"time_limit": 300}),
+    "fi_pg7000-512": ("fi_pg7000", 512, {"gap": 0.0005, "time_limit": 300}),
     "pg37431-510-jolt-default-gap": ("pg37431", 510, NICHOL | {"formulation": "jolt", "gap": 0.001}),
     "pg37431-510-jolt": ("pg37431", 510, NICHOL | {"formulation": "jolt", "time_limit": 1200}),
     "pg37431-1022": ("pg37431", 1022, NICHOL | {"time_limit": 3600}),
     "pg1342-1022": ("pg1342", 1022, NICHOL | {"time_limit": 1200}),
     "pg1342-4094": ("pg1342", 4094, NICHOL | {"time_limit": 1200}),
     "top-65536": ("mixed-train", 65536, {"top": 100_000, "time_limit": 300}),
-    "top-32768": ("mixed-train", 32768, {"top": 100_000, "time_limit": 600}),
-    "all-131072": ("mixed-train", 131072, {"time_limit": 600}),
+    "top-32768": ("mixed-train", 32768, {"top": 100_000, "time_limit": 3600}),
+    "all-131072": ("mixed-train", 131072, {"time_limit": 1800}),
     "all-32768": ("mixed-train", 32768, {"gap": 0.00002, "time_limit": 600}),
 }
 
