@@ -93,7 +93,7 @@ def test_a_copy_can_fix_tokens_and_leaves_the_sweep_as_it_was(prose):
     optimum = lp_optimum(tm.formulations.convextok(replace(problem, forbid=problem.lattice.spell(best))))
     assert not without.x[best].any()
     assert 0.999 * optimum <= without.bound <= optimum + 1e-6
-    assert sweep.advance().bound == swept(problem, "shortest", 20)[-1].bound
+    assert sweep.advance().bound == swept(problem, "shortest", 40)[-1].bound
     assert other.plain_certificate().bound <= lp_optimum(tm.formulations.convextok(problem)) + 1
 
 

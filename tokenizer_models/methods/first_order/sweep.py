@@ -179,7 +179,7 @@ class Sweep:
         x, step = self._x[tokens], 1 / np.maximum(mass, active.weight.min() * unit)
         selection = Selection(x, x.copy(), np.append(x, 1e6), step, (self.fixed[tokens] > 0).astype(float), loads)
         length, price = max(_SHORTEST_RUN, self._iterations // 4), self._price * unit
-        if side is None:
+        if side is None and self.lattice.candidates > _MOST_JOINING[1]:
             length = _FIRST_RUNS.get(self._iterations, length)
 
         def step_part(part: int) -> None:
