@@ -26,7 +26,8 @@ from tokenizer_models.methods.branch_cut_price.windows import LONGEST_IN_PATHS
 _MOST_PATHS = 1200
 _MOST_VISITS = 30_000
 _TOO_MANY = -1
-_WINDOWS_AT_ONCE = 1000  # a run can be stopped only between two calls of a kernel
+_WORK_AT_ONCE = 2e8  # comparisons of paths; a run can be stopped only between two calls of a kernel
+_LEAST_WORK = 1e4  # for a window
 _BYTES_PER_COLUMN = 2500  # in a master with its cuts
 _LANES = 8  # a column's demands on core edges are bits in this many integers: two bits an edge
 _WINDOW, _COST, _CHARGED, _NODES, _TAIL, _HEAD, _FIRST_BIT, _AFTER, _WATCHED, _WIDTH = range(_LANES, _LANES + 10)
@@ -120,7 +121,9 @@ def cheap_paths(
     firsts = in_core & (stands_for == own)
     listing = _Listing(before, _counted_before(firsts), stands_for, watched, duals.cheapest, limits, waived)
     parts, walk, most = [], new_walk(edges, prices), available_memory() // _BYTES_PER_COLUMN
-    for some in np.array_split(words, 1 + len(words) // _WINDOWS_AT_ONCE):
+    paths = 2.0 ** np.minimum(np.diff(before[edges.first])[words], 20)
+    work = np.cumsum(np.minimum(paths, _MOST_VISITS) * np.minimum(paths, _MOST_PATHS) + _LEAST_WORK)
+    for some in np.split(words, np.flatnonzero(np.diff(work // _WORK_AT_ONCE)) + 1):
         parts.append(_list_columns(edges, prices, walk, listing, some, longest))
         if sum(map(len, parts)) > most:
             raise MemoryError(f"the core has more than {most:,} paths")

@@ -17,6 +17,7 @@ _COST_OF_A_BREAK = 0.05  # on top of the flow across it, which counts as often a
 _MANY_FRACTIONAL = 8, 20  # a window with so many fractional edges costs as much as a break: at least, and at most
 _LARGE_MASTER = 160_000  # fractional edges, from which even a proof of optimality gets the shortest windows
 _PER_BYTE = 0.3  # each byte counts as so many fractional edges
+_MANY_BYTES = 14  # in a long pretoken, a window of so many costs as much as a break: other tokens may join the core
 _LONGEST_TRIED, _FEWEST_TRIED = 32, 8
 
 
@@ -68,8 +69,9 @@ def _mark_breaks(
             reach[edges.tail[e] + 1] = edges.head[e]
             for node in range(edges.tail[e] + 1, edges.head[e] if flow[e] > 0 else 0):
                 cost[node] += flow[e] * edges.counts[w]
+        per_byte = 1 / _MANY_BYTES if end > LONGEST_IN_PATHS else _PER_BYTE / many
         for node in range(1, end + 1):
-            size[node] += size[node - 1] + _PER_BYTE / many
+            size[node] += size[node - 1] + per_byte
             reach[node] = max(reach[node], reach[node - 1], node)
         before = _cheapest_breaks(cost, size, reach)
         while before[end]:
