@@ -53,13 +53,15 @@ def executed(cells, folder):
     return NotebookClient(new_notebook(cells=cells), timeout=900).execute(cwd=folder).cells
 
 
-def assert_clean(cells):
-    """Each picture shows once, and there is no warning or path."""
+def assert_clean(cells, may_compile=False):
+    """Each picture shows once, and there is no path, nor any warning but that of a first run."""
     for cell in (cell for cell in cells if cell.cell_type == "code"):
         draws = re.search(r"tm\.plots\.(?!relax|colored)", cell.source)
         assert sum("image/png" in output.get("data", {}) for output in cell.outputs) == bool(draws), cell.source
         for output in cell.outputs:
             text = output.get("text", "") + output.get("data", {}).get("text/plain", "")
+            if may_compile and re.fullmatch(r"Compiling kernels.*\n", text):
+                continue
             assert output.output_type != "error" and output.get("name") != "stderr", text
             assert not re.search(r"Warning|/tmp/|/home/|site-packages", text)
 
@@ -76,7 +78,7 @@ def test_every_notebook_is_saved_with_its_outputs():
 @pytest.mark.parametrize("name", CLAIMS)
 def test_notebook_runs_and_its_claims_hold(name, tmp_path):
     cells = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4).cells
-    assert_clean(executed([*cells, new_code_cell(CLAIMS[name])], tmp_path))
+    assert_clean(executed([*cells, new_code_cell(CLAIMS[name])], tmp_path), may_compile=True)
     assert not list(tmp_path.iterdir())
 
 

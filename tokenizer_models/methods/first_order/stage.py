@@ -23,6 +23,7 @@ _SIDE_ROWS_SETTLE = 40  # iterations, until which a flat bound says nothing
 _LARGE = 1_000_000  # edges
 _LITTLE = 0.05, 0.25  # of what is missing: as a rule, and on a lattice ten times _LARGE
 _LIKELY_GAP = 0.005
+_CLOSER_THAN_THE_LP = 10  # slots' worth of tokens; on a large lattice so small a gap takes cuts, as a rule
 _MOST_BOUTS, _PAYS = 8, 0.03  # a bout pays if it closes this share of what is missing
 _HOTTEST = 0.4  # in prices of a slot
 _CLOSE = 5e-5  # a bound that rises by less than this share of itself has converged
@@ -171,7 +172,8 @@ def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
             balance(run, doubtful, last.side_multipliers)
         run.save()
         has_settled = progress.rise < max(0.4 * (excess() - allowed), 0.2 * last.typical_load)
-        if has_settled and lattice.edge_count > _LARGE and BRANCH_CUT_PRICE.why_not(run) is None:
+        needs_cuts = allowed < _CLOSER_THAN_THE_LP * last.typical_load
+        if (has_settled or needs_cuts) and lattice.edge_count > _LARGE and BRANCH_CUT_PRICE.why_not(run) is None:
             return  # the core, which follows, now gains more than further steps would
         if max(progress.rise, excess_before - excess()) < _LITTLE[lattice.edge_count > 10 * _LARGE] * (
             excess() - allowed
