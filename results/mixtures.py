@@ -48,9 +48,9 @@ def compared(table: pd.DataFrame, prefix: str) -> Row:
     return {prefix + key: value for key, value in row.items()}
 
 
-def total(folder: Path, **options: Any) -> Row:
+def total(folder: Path) -> Row:
     mixture = tm.Mixture({name: tm.Corpus.from_files(path) for name, path in languages(folder, "train").items()})
-    result, row = trained(mixture, **options)
+    result, row = trained(mixture)
     tokenizers = {"ours": result, "baseline": tm.train(mixture, SIZE, formulation="bpe", progress=False)}
     row |= {"baseline": "BPE"} | compared(tm.evaluate(tokenizers, mixture), "")
     return row | compared(tm.evaluate(tokenizers, languages(folder, "heldout")), "heldout_")
@@ -112,7 +112,6 @@ def weighted(folder: Path) -> Row:
 
 CASES = {
     "total": partial(fresh, total),
-    "total-to-0.3": partial(fresh, total, gap=0.003),
     "worst": partial(fresh, worst),
     "weighted": partial(fresh, weighted),
 }

@@ -50,11 +50,6 @@ def play(folder: Path) -> Texts:
     return [read(folder / "pg37431.txt")], [read(folder / "pg1342.txt")]
 
 
-def languages(folder: Path) -> Texts:
-    train, heldout = (list(map(read, sorted((folder / "ntrex" / part).iterdir()))) for part in ("train", "heldout"))
-    return train, heldout
-
-
 def one_document(folder: Path, kind: str) -> Texts:
     if kind == "dna":
         text = "".join(random.Random(0).choices("ACGT", k=SAMPLE))
@@ -103,12 +98,11 @@ NO_PATTERN = {"english": "pg1342.txt", "chinese": "zh_pg27166.txt", "dna": "dna"
 CASES = {
     "sotu": case(sotu, 16_384, min_count=5, gap=0.002),
     "sotu-jolt": case(sotu, 16_384, min_count=5, gap=0.005, formulation="jolt"),
-    "novels": case(novels, 32_768, min_count=20, gap=0.0015),
-    "novels-tenth": case(partial(novels, step=10), 32_768, min_count=3, gap=0.0015),
+    "novels": case(novels, 32_768, gap=0.0015),
+    "novels-tenth": case(partial(novels, step=10), 32_768, gap=0.0015),
     "any-substring": case(partial(sotu, characters=2_000_000), 4096, "none", min_count=5, gap=0.01, time_limit=60),
-    "play": case(play, 510, "none", min_count=5, max_token_bytes=16, gap=0.015),
+    "play": case(play, 510, "none", min_count=5, max_token_bytes=16, gap=0.015, time_limit=600),
     **{name: case(partial(one_document, kind=kind), 2048, "none") for name, kind in NO_PATTERN.items()},
-    "24-languages": case(languages, 16_384, "gpt4o-bounded", min_count=15, gap=0.003, time_limit=60),
 }
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from tokenizer_models.kernels import kernel
 from tokenizer_models.lattice.edges import Chains, Edges
 from tokenizer_models.memory import require_memory
 
+_HASH_BITS = 23
 _BYTES_PER_LISTED_EDGE = 40  # with the arrays that a caller lays beside them
 
 
@@ -80,7 +81,7 @@ class Lattice:
         hashes = _hashes(text, self.offset, self.size)
         sizes = np.array([len(token) for token in wanted], np.int64)
         theirs = _hashes(np.frombuffer(b"".join(wanted), np.uint8), np.cumsum(sizes) - sizes, sizes)
-        likely = np.flatnonzero(np.isin(hashes, theirs))
+        likely = np.flatnonzero(np.isin(hashes, theirs, kind="table"))
         mask = np.zeros(self.candidates, np.bool_)
         mask[likely] = [token in wanted for token in self.spell(likely)]
         return mask
@@ -107,10 +108,11 @@ def _listed(chains: Chains) -> Edges:
 
 @kernel
 def _hashes(text: np.ndarray, offset: np.ndarray, size: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(size), np.int64)
+    """Short enough to index a table."""
+    hashes = np.empty(len(size), np.int32)
     for t in range(len(size)):
         value = size[t]
         for at in range(offset[t], offset[t] + size[t]):
             value = value * 1099511628211 + text[at]
-        hashes[t] = value
+        hashes[t] = (value * 6364136223846793005 >> 40) & (1 << _HASH_BITS) - 1
     return hashes
