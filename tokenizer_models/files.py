@@ -2,8 +2,10 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 CHECKPOINT_FILE = "checkpoint.npz"
@@ -11,27 +13,49 @@ CHECKPOINT_FILE = "checkpoint.npz"
 
 def write_files(folder: PathLike, files: Mapping[str, bytes | None]) -> None:
     """Put `files` in `folder`, replacing none until all are on disk. A content of None removes the file."""
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    drafts: dict[str, Path] = {}
-    try:
-        for name, content in files.items():
+    contents = {Path(folder, name): content for name, content in files.items()}
+    with ExitStack() as stack:
+        drafts = {path: stack.enter_context(_draft_of(path)) for path in contents}
+        for path, content in contents.items():
             if content is not None:
-                drafts[name] = folder / f".{name}.{uuid.uuid4().hex}.partial"
-                with drafts[name].open("xb") as draft:
-                    draft.write(content)
-                    draft.flush()
-                    os.fsync(draft.fileno())
-        for name in files:
-            if name in drafts:
-                drafts[name].replace(folder / name)
+                with _on_disk(drafts[path]) as file:
+                    file.write(content)
+        for path, content in contents.items():
+            if content is None:
+                path.unlink(missing_ok=True)
             else:
-                (folder / name).unlink(missing_ok=True)
-    finally:
-        for path in drafts.values():
-            path.unlink(missing_ok=True)
+                drafts[path].replace(path)
 
 
 def write_file(path: PathLike, content: bytes) -> None:
     """Replace one file atomically."""
-    write_files(Path(path).parent, {Path(path).name: content})
+    with replacing(Path(path)) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only when it is whole."""
+    with _draft_of(path) as draft:
+        with _on_disk(draft) as file:
+            yield file
+        draft.replace(path)
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """A free name beside `path`. Whatever still has that name afterwards is removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _on_disk(path: Path) -> Iterator[BinaryIO]:
+    with path.open("xb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())

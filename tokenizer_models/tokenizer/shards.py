@@ -1,10 +1,7 @@
 """Training shards: the ids of many documents in one file, as NumPy's .npy or as a bare .bin."""
 
-import os
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -14,6 +11,7 @@ from tokenizer_models.corpus.pipeline import in_order
 from tokenizer_models.corpus.readers import Document
 from tokenizer_models.corpus.spans import DOCUMENT_END, Span, batches, spans, stretches
 from tokenizer_models.errors import InputError
+from tokenizer_models.files import replacing
 from tokenizer_models.tokenizer.tokenizer import Tokenizer
 
 
@@ -54,7 +52,7 @@ def write_shard(
 
     stream = batches(spans(documents, tokenizer.pattern, tokenizer.matched(allow_specials), tokenizer.classes))
     count = tokens = 0
-    with _replacing(path) as file, ThreadPoolExecutor(threads) as pool:
+    with replacing(path) as file, ThreadPoolExecutor(threads) as pool:
         _write_header(file, path, dtype, 0)
         for ids, ended in in_order(pool, encoded, stream, threads):
             file.write(ids.data)
@@ -84,18 +82,3 @@ def _write_header(file: BinaryIO, path: Path, dtype: np.dtype, length: int) -> N
     """NumPy pads it, so that its size does not depend on `length`."""
     if _is_npy(path):
         np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": (length,)})
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A draft that takes the place of `path` only when it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

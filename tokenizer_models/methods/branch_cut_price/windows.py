@@ -24,13 +24,14 @@ _LONGEST_TRIED, _FEWEST_TRIED = 32, 8
 def chosen_breaks(edges: Edges, flow: np.ndarray, for_optimality: bool = False) -> np.ndarray:
     """Positions among the bytes of all pretokens, where little of the `flow` crosses. No edge crosses two.
 
-    Short windows make a smaller master, and long ones leave less to branching.
+    Short windows make a smaller master, and long ones leave less to branching. So a small proof breaks no word.
     """
     is_fractional = (flow > FRACTIONAL) & (flow < 1 - FRACTIONAL)
     fractional = np.bincount(edges.pretoken[is_fractional], minlength=len(edges.counts))
     room = math.sqrt(_LARGE_MASTER / max(fractional.sum(), 1)) if for_optimality else 1
     many = float(np.clip(room * _MANY_FRACTIONAL[0], *_MANY_FRACTIONAL))
-    large = np.flatnonzero((fractional > many / 2) | (edges.length > LONGEST_IN_PATHS))
+    words_stay_whole = for_optimality and fractional.sum() < _LARGE_MASTER / 2
+    large = np.flatnonzero((edges.length > LONGEST_IN_PATHS) | (fractional > many / 2) & (not words_stay_whole))
     starts, is_break = np.cumsum(edges.length) - edges.length, np.zeros(edges.length.sum(), np.bool_)
     _mark_breaks(edges, flow, is_fractional, many, large, starts, is_break)
     return np.flatnonzero(is_break)
