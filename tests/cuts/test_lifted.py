@@ -13,7 +13,9 @@ import tokenizer_models as tm
 from tokenizer_models.cuts import families
 from tokenizer_models.cuts.distances import shortest_paths
 from tokenizer_models.cuts.events import EXCLUDED, FREE, NEEDED, events, polynomial
+from tokenizer_models.cuts.groups import Groups
 from tokenizer_models.cuts.lifting import Lifting
+from tokenizer_models.cuts.point import FractionalPoint
 from tokenizer_models.formulations.compiled import CompiledModel
 
 TRIANGLE = {"abc": 1, "bca": 1, "cab": 1}
@@ -81,3 +83,11 @@ def test_shortest_paths_are_scipys_up_to_the_limit(seed):
     assert ((previous >= 0) == ((distance > 0) & (distance < 10))).all()
     for k, node in np.argwhere(previous >= 0):
         assert distance[k, node] == distance[k, previous[k, node]] + (costs + costs.T)[previous[k, node], node]
+
+
+def test_a_rough_solution_that_overfills_a_pretoken_still_gets_its_cuts():
+    """Each of two pretokens has one path, on two tokens of its own. The second path is taken six times over."""
+    groups = Groups(np.arange(3), np.array([0, 2, 4]), np.arange(4), np.full(4, NEEDED), 4)
+    point = FractionalPoint(groups, np.full(4, 0.5), np.array([0.5, 6]), np.zeros(0, np.int64), np.zeros(0))
+    cuts = point.cuts(2, np.arange(2))
+    assert set(cuts.token[cuts.group[cuts.owner] == 1].tolist()) == {2, 3}
