@@ -50,7 +50,7 @@ INSTANCES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "pg1342-1022": ("pg1342", 1022, NICHOL | {"time_limit": 1200}),
     "pg1342-4094": ("pg1342", 4094, NICHOL | {"time_limit": 1200}),
     "top-65536": ("mixed-train", 65536, {"top": 100_000, "time_limit": 300}),
-    "top-32768": ("mixed-train", 32768, {"top": 100_000, "time_limit": 3600}),
+    "top-32768": ("mixed-train", 32768, {"top": 100_000, "time_limit": 600}),
     "all-131072": ("mixed-train", 131072, {"time_limit": 600}),
     "all-32768": ("mixed-train", 32768, {"gap": 0.00002, "time_limit": 600}),
 }
