@@ -102,6 +102,10 @@ CASES = {
     "novels-tenth": case(partial(novels, step=10), 32_768, gap=0.0015),
     "any-substring": case(partial(sotu, characters=2_000_000), 4096, "none", min_count=5, gap=0.01, time_limit=60),
     "play": case(play, 510, "none", min_count=5, max_token_bytes=16, gap=0.015, time_limit=600),
+    **{
+        f"play-{size}": case(play, size, "none", min_count=5, max_token_bytes=16, gap=0, time_limit=60)
+        for size in (263, 264, 16_384)
+    },
     **{name: case(partial(one_document, kind=kind), 2048, "none") for name, kind in NO_PATTERN.items()},
 }
 

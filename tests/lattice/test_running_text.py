@@ -99,3 +99,12 @@ def test_a_list_of_edges_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "available_memory", lambda: 1000)
     with pytest.raises(tm.InputError, match=f"list of {lattice.edge_count:,} edges"):
         _ = lattice.edges
+
+
+def test_slots_for_all_that_a_shortest_path_needs_give_its_count():
+    corpus, limits = tm.Corpus.from_texts([topics["types"]], pattern="none"), {"min_count": 3, "max_token_bytes": 12}
+    every = tm.Tokenizer(tm.Problem(corpus, 256, **limits).lattice.tokens, "shortest", None)
+    ids = every.encode(topics["types"])
+    size = 256 + sum(len(every.id_to_bytes(number)) > 1 for number in set(ids)) + 500
+    result = tm.train(corpus, size, gap=0, time_limit=20, **limits)
+    assert (result.status, result.tokens) == ("optimal", len(ids))

@@ -23,6 +23,7 @@ _SIDE_ROWS_SETTLE = 40  # iterations, until which a flat bound says nothing
 _LARGE = 1_000_000  # edges
 _LITTLE = 0.05, 0.25  # of what is missing: as a rule, and on a lattice ten times _LARGE
 _LIKELY_GAP = 0.005
+_FREE = 0.1  # a price of a slot, in tokens
 _CLOSER_THAN_THE_LP = 25  # slots' worth of tokens; on a large lattice so small a gap takes cuts, as a rule
 _MOST_BOUTS, _PAYS = 8, 0.03  # a bout pays if it closes this share of what is missing
 _HOTTEST = 0.4  # in prices of a slot
@@ -157,6 +158,8 @@ def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
         rounded = round_vocabulary("det", lattice, size, last.x)
         if run.searched is None:
             run.offer(rounded, "rounding")
+        if run.side is None and last.price < _FREE and run.problem.extend is None and not run.over:
+            _offer_all_that_are_used(run, last.x > 0)
         # Rounding can stand in for search while the bound is far off, except under the greedy rule.
         far_off = progress.rise > max(1.5 * allowed, 0.1 * excess())
         if run.over or (far_off and run.searched is None and not lattice.excludes_longer):
@@ -180,6 +183,12 @@ def _sweep_and_search(run: Run, progress: SweepProgress) -> None:
         ):
             return
         searched_at, excess_before = last.iterations, excess()
+
+
+def _offer_all_that_are_used(run: Run, tokens: np.ndarray) -> None:
+    """Where slots are free, nothing brings a needless token's x down again. The encoder tells which are needed."""
+    every = run.problem.tokenizer(run.lattice.spell(np.flatnonzero(tokens)), run.rule)
+    run.offer(run.used(every), "rounding")
 
 
 def _heat(run: Run) -> float:
