@@ -5,14 +5,12 @@ Usage: python results/speed.py CORPUS_FOLDER [CASE...]     (writes results/speed
 A baseline that its time limit stops has not reached our bound, so its ratio is a lower limit.
 """
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from measure import NICHOL, Row, fresh, run_cases, trained, whole_lp
@@ -58,13 +56,11 @@ def with_ratio(row: Row) -> Row:
     return row | {"times_sooner": round(row["baseline_seconds"] / row["seconds"], 1)}
 
 
-def demo(folder: Path, cold: bool) -> Row:
-    """The whole command, from start to exit; cold is with nothing compiled yet."""
-    with TemporaryDirectory() as empty:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": empty} if cold else {})
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "tokenizer_models", "demo"], env=environment, check=True)
-        return {"seconds": round(time.perf_counter() - began, 1)}
+def demo(folder: Path) -> Row:
+    """The whole command, from start to exit. first_run.py times it with nothing compiled."""
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "tokenizer_models", "demo"], check=True)
+    return {"seconds": round(time.perf_counter() - began, 1)}
 
 
 def jolt_grid(folder: Path, size: int, pretokens: int) -> Row:
@@ -82,8 +78,7 @@ CASES = {
     "jolt": partial(top, size=32_768, formulation="jolt", gap=0.0005),
     "jolt-100k-64k": partial(jolt_grid, size=65_536, pretokens=100_000),
     "jolt-400k-32k": partial(jolt_grid, size=32_768, pretokens=400_000),
-    "demo-cold": partial(demo, cold=True),
-    "demo-warm": partial(demo, cold=False),
+    "demo-warm": demo,
 }
 
 if __name__ == "__main__":

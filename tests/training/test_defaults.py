@@ -9,6 +9,10 @@ import pytest
 
 import solvers
 import tokenizer_models as tm
+from tokenizer_models.formulations.registry import formulation_of
+from tokenizer_models.methods.clock import Clock
+from tokenizer_models.methods.filling import FILLING
+from tokenizer_models.methods.options import Options
 from tokenizer_models.training import preparing
 
 CORPORA = Path(__file__).parents[3] / "shared" / "corpora"
@@ -58,6 +62,14 @@ def test_a_corpus_too_small_for_the_size_gets_a_note():
 def test_a_token_that_is_never_used_gives_up_its_slot():
     result = tm.train(tm.Corpus.from_counts({"abcd": 100, "xy": 60, "zw": 1}), 259, gap=0.9, min_count=1)
     assert set(result.tokenizer.tokens) == {b"abcd", b"xy", b"zw"}  # BPE, which is within the gap, has ab and cd
+
+
+def test_empty_slots_take_bpes_tokens_also_where_those_pay_only_together():
+    problem = tm.Problem(tm.Corpus.from_counts({"abcd": 1}), 259, max_token_bytes=2, exempt=["ab", "cd"])
+    run = preparing.new_run(problem, formulation_of("convextok"), Options(), Clock(), lambda step: None)
+    assert run.offer([b"bc"], "search") == 3
+    FILLING.work(run)
+    assert run.incumbent.tokens == 2 and set(run.incumbent.tokenizer.tokens) == {b"ab", b"bc", b"cd"}
 
 
 def test_a_backend_is_the_same_by_name_and_as_an_object():

@@ -27,6 +27,8 @@ def _fill(run: Run) -> None:
         pretokens = run.problem.corpus.packed
         if np.array_equal(fuller.lengths(pretokens), best.tokenizer.lengths(pretokens)):
             best.tokenizer = fuller
+        else:  # some of them pay together, though none did alone
+            run.offer(fuller.tokens, "filling")
 
 
 def _exchange_unused(run: Run) -> None:
