@@ -124,7 +124,7 @@ CASES = {
     "few-spaces-jolt": partial(beside_highs, partial(few_spaces, base=jolt)),
     "splits-in-two": partial(beside_highs, splits_in_two, gap=0.025),
     "splits-in-two-for-a-minute": partial(fresh, timed, formulation=splits_in_two, time_limit=58),
-    "splits-as-trees": partial(fresh, timed, formulation=splits_as_trees, time_limit=58),
+    "splits-as-trees": partial(fresh, timed, formulation=splits_as_trees, time_limit=120),
     "jolt-as-function": partial(beside_name, jolt),
     "jolt-copied": partial(beside_name, my_jolt),
 }
