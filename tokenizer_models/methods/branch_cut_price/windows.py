@@ -30,10 +30,12 @@ def chosen_breaks(edges: Edges, flow: np.ndarray, for_optimality: bool = False) 
     fractional = np.bincount(edges.pretoken[is_fractional], minlength=len(edges.counts))
     room = math.sqrt(_LARGE_MASTER / max(fractional.sum(), 1)) if for_optimality else 1
     many = float(np.clip(room * _MANY_FRACTIONAL[0], *_MANY_FRACTIONAL))
-    words_stay_whole = for_optimality and fractional.sum() < _LARGE_MASTER / 2
-    large = np.flatnonzero((edges.length > LONGEST_IN_PATHS) | (fractional > many / 2) & (not words_stay_whole))
+    is_large = edges.length > LONGEST_IN_PATHS
+    is_small_proof = for_optimality and fractional.sum() < _LARGE_MASTER / 2
+    if not is_small_proof:
+        is_large |= fractional > many / 2
     starts, is_break = np.cumsum(edges.length) - edges.length, np.zeros(edges.length.sum(), np.bool_)
-    _mark_breaks(edges, flow, is_fractional, many, large, starts, is_break)
+    _mark_breaks(edges, flow, is_fractional, many, np.flatnonzero(is_large), starts, is_break)
     return np.flatnonzero(is_break)
 
 
